@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import TypeAlias
 
 from refimpl.errors import Position
+from refimpl.immutable import immutable
 from refimpl.ir import Apply, Buffer, Checked, Const, DType, Expr, Load, Op, Store, Var, build
 from refimpl.simplifier.linear import is_widening, same_value
 
@@ -42,7 +42,7 @@ def checked(index: Expr, array: Buffer, dimension: int, position: Position | Non
     return Checked(index, extent, array.name, position=position)
 
 
-@dataclass(frozen=True)
+@immutable
 class View(ABC):
     """`array` gives the name, the type and the shape that the source sees. Its elements are kept in `storage`."""
 
@@ -77,7 +77,7 @@ class Whole(Regular):
         return Const(0), dense_strides(self.array.extents)
 
 
-@dataclass(frozen=True)
+@immutable
 class Strided(Regular):
     """Any shape, strides and offset. The subscripts of the first `checks` dimensions need a check of their own."""
 
@@ -108,7 +108,7 @@ def strided(
     return Strided(array, storage, offset, steps, 0 if covers else len(steps))
 
 
-@dataclass(frozen=True)
+@immutable
 class Window(Regular):
     """A region of `parent` that begins at `starts`. Its dimensions are the parent's last."""
 

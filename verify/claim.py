@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
+from refimpl.immutable import immutable
 from refimpl.ir import Buffer, Program, find
 from refimpl.processes import Deadline
 from verify.checker.obstacle import Obstacle
@@ -23,7 +24,7 @@ from verify.posing.pose import Posed, pose
 from verify.result import Finding, Result, Verdict
 
 
-@dataclass(frozen=True)
+@immutable
 class Case:
     """One combination of null pointers. `on_result` takes each better result, which stands if time runs out."""
 
@@ -37,7 +38,7 @@ class Case:
 Judge: TypeAlias = Callable[[Case], Result]
 
 
-@dataclass(frozen=True)
+@immutable
 class Claim:
     """Both programs are safe and compute the same; or, with one program, it is safe."""
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import reduce
 from typing import Any, TypeVar
 
 from refimpl.errors import InputError, exceeded
+from refimpl.immutable import immutable
 from refimpl.ir import Apply, Buffer, Const, DType, Expr, Mutator, Node, Op, Select, Var, build
 
 N = TypeVar("N", bound=Node)
@@ -16,7 +16,7 @@ LANE = Var("lane", DType.int32)
 MAX_LANES = 1 << 16
 
 
-@dataclass(frozen=True)
+@immutable
 class Value:
     """A scalar has one lane, and combines with a vector of any length."""
 

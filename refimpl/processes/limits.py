@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass
 from typing import Any, Literal
+
+from refimpl.immutable import immutable
 
 GRACE_SECONDS = 5  # for a child to clean up
 
@@ -31,7 +32,7 @@ class Deadline:
         return Deadline, (self.seconds, self.left)  # Another machine has another clock.
 
 
-@dataclass(frozen=True)
+@immutable
 class Limits:
     """`cpu_seconds` begin again with each message. `memory` is in bytes, beyond what the child starts with.
 
@@ -45,7 +46,7 @@ class Limits:
     cleans_up: bool = False
 
 
-@dataclass(frozen=True)
+@immutable
 class Stopped:
     """Stands for an answer that never came. Native code that runs out of memory mostly crashes, which is a death."""
 

@@ -12,12 +12,12 @@ import signal
 import sys
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NoReturn, TypeAlias
 
 from refimpl.errors import InputError, shortage
+from refimpl.immutable import immutable
 from refimpl.processes.limits import GRACE_SECONDS, Limits, Stopped
 
 Send: TypeAlias = Callable[[Any], None]
@@ -26,7 +26,7 @@ INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _PR_SET_PDEATHSIG = 1
 
 
-@dataclass(frozen=True)
+@immutable
 class Answer:
     """A child's last message."""
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from refimpl.errors import InputError, Position
+from refimpl.immutable import immutable
 from refimpl.ir import Program
 from refimpl.readers import is_mlir, is_tvmscript, load, split_name, within_limits
 from refimpl.readers.source import read_text
@@ -29,7 +30,7 @@ _TVM_DUMP = re.compile(r"(?:(?:[ \t#@]|class |def |\w+ = ).*\n|\n)*")
 _DUMPED_FILE = re.compile(r"(\d+)_(.*)\.py")
 
 
-@dataclass(frozen=True)
+@immutable
 class Stage:
     """The program after the pass `made_by`, if that is known. `read` may raise an InputError."""
 
@@ -38,7 +39,7 @@ class Stage:
     read: Callable[[], Program]
 
 
-@dataclass(frozen=True)
+@immutable
 class _Dump:
     text: str
     position: Position  # of its header

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from refimpl.errors import Position
+from refimpl.immutable import immutable
 from refimpl.ir import Buffer, Const, DType, Expr, LoopKind, Stmt, Var, build, find
 from refimpl.layout import Layout
 from refimpl.schedule.footprint import Box
@@ -22,7 +22,7 @@ def _offset(index: Expr, start: Expr) -> Expr:
     return expression(linear(index) - linear(start))
 
 
-@dataclass(frozen=True)
+@immutable
 class Ring:
     """Along `axis`, element `start + n` is kept at `n` modulo the capacity."""
 
@@ -30,7 +30,7 @@ class Ring:
     start: Expr
 
 
-@dataclass(frozen=True)
+@immutable
 class Packed(View):
     """`storage` holds `box` of `array` in `layout`, after the `leading` subscripts. It was filled from `source`."""
 

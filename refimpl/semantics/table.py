@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from refimpl.immutable import immutable
 from refimpl.ir import DType, Op
 from refimpl.semantics import bits as float_bits
 from refimpl.semantics import library, rounding, smt_text
@@ -18,7 +18,7 @@ from refimpl.semantics import library, rounding, smt_text
 Function: TypeAlias = Callable[..., Any]
 
 
-@dataclass(frozen=True)
+@immutable
 class Meaning:
     """An operator at one type.
 

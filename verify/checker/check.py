@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from refimpl.errors import Fault, Position
+from refimpl.immutable import immutable
 from verify.checker.checker import Checker
 from verify.checker.dataflow.flow import Dataflow
 from verify.checker.dataflow.outputs import outputs
@@ -24,7 +25,7 @@ from verify.checker.statements.extraction import extract
 from verify.checker.statements.model import Model
 
 
-@dataclass(frozen=True)
+@immutable
 class Accepted:
     """Both programs are safe, and this alike. `unwritten` are the reads of unwritten memory, which reach nothing.
 

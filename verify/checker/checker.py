@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
+from refimpl.immutable import immutable
 from verify.checker.arithmetic import logic
 from verify.checker.arithmetic.forms import Formula, Symbol, symbols_of
 from verify.checker.arithmetic.parsing import Parser
@@ -17,7 +18,7 @@ from verify.checker.terms.normal import ExactForm
 from verify.checker.terms.term import Term, Terms
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Checker:
     problem: Problem
     proof: Proof

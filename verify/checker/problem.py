@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 
+from refimpl.immutable import immutable
 from refimpl.ir import Buffer, DType, Expr, Number, Program, Var, find
 from refimpl.layout import Layout
 from refimpl.semantics.bits import to_bits
@@ -16,7 +17,7 @@ from verify.checker.terms.normal import ExactForm
 from verify.checker.terms.term import Terms
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Side:
     """`sizes` spells each size of `program` with those of BEFORE."""
 
@@ -30,7 +31,7 @@ class Side:
         return Twins(self.program)
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Argument:
     """One tensor or data scalar, and the parameter that holds it on each side. `shape` is its logical shape."""
 
@@ -69,7 +70,7 @@ class Argument:
         return f"padding of {self.name}" + ("" if self.has_one_layout else f" {side.name}")
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class ElementFact:
     """`condition` holds wherever `inside` all do. Such values of the `variables` lie between the ends in `ranges`."""
 
@@ -80,7 +81,7 @@ class ElementFact:
     inside: tuple[Expr, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Problem:
     """`sides` is BEFORE, then AFTER if there is one. `solver` has the facts on sizes, and `terms` those on data.
 

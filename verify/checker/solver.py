@@ -6,11 +6,11 @@ import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 from refimpl.errors import Position
+from refimpl.immutable import immutable
 from verify.checker.arithmetic import logic
 from verify.checker.arithmetic.cases import by_alternatives, by_tile_phase
 from verify.checker.arithmetic.digits import in_digits, sizes_in_digits
@@ -36,7 +36,7 @@ from verify.checker.obstacle import Obstacle, insist
 Values = dict[Any, int]  # of symbols, and of each `Datum` at a constant position
 
 
-@dataclass(frozen=True)
+@immutable
 class Attempt:
     """A tactic and its limit in Z3's resource units, which do not depend on the machine or its load."""
 

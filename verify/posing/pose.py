@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from refimpl.conditions import with_shapes
 from refimpl.errors import InputError
+from refimpl.immutable import immutable
 from refimpl.ir import (
     Apply,
     Buffer,
@@ -40,7 +40,7 @@ from verify.posing.preconditions import Fact, divided, facts_on, like_sizes, ste
 from verify.posing.sizes import model_sizes
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Posed(Problem):
     """With the facts in words. Nobody gave those that are `unstated`, such as that sizes are not negative."""
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass
 
 from refimpl.conditions import parse_condition, scalar_names, speaks_of_floats
 from refimpl.errors import InputError
+from refimpl.immutable import immutable
 from refimpl.ir import (
     Allocate,
     Apply,
@@ -38,7 +38,7 @@ class Contradiction(InputError):
     """No arguments meet the facts, so that any claim would hold."""
 
 
-@dataclass(frozen=True)
+@immutable
 class Fact:
     """An assumed fact is exact integer arithmetic. An asserted one has the types of its program."""
 

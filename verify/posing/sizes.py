@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
+from refimpl.immutable import immutable
 from refimpl.ir import Apply, DType, Expr, Op, Var
 from refimpl.ir.printer import format_expr
 from refimpl.walks import Walk
@@ -25,7 +25,7 @@ from verify.posing.preconditions import Contradiction, Fact
 _BEYOND_ANY_TYPE = 1 << 65
 
 
-@dataclass(frozen=True)
+@immutable
 class Sizes:
     symbols: dict[Var, Size]
     facts: Formula

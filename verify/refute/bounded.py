@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 from refimpl.errors import Fault
+from refimpl.immutable import immutable
 from verify.checker.checker import Checker
 from verify.checker.obstacle import Obstacle
 from verify.checker.proof import Proposals
@@ -27,7 +27,7 @@ _FEW_ELEMENTS = 5
 _SPARE_ITERATIONS = 2_000
 
 
-@dataclass(frozen=True)
+@immutable
 class Holds:
     """The claim holds at these sizes, by these proposals. `runs` spares the checker running the programs again."""
 

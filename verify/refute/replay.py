@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from refimpl.arrays import same_bits
 from refimpl.errors import Fault, FaultKind, InputError
+from refimpl.immutable import immutable
 from refimpl.interpreter import Run, execute
 from refimpl.ir import Buffer, For, find
 from verify.checker.obstacle import Obstacle, insist
@@ -24,7 +25,7 @@ _MOST_WORK_STEP_BY_STEP = 500_000
 _MOST_ITERATIONS = 300_000
 
 
-@dataclass(frozen=True)
+@immutable
 class Outcome:
     side: Side
     arrays: dict[Any, Any]

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from refimpl.errors import FaultKind
+from refimpl.immutable import immutable
 from verify.checker.check import check
 from verify.checker.checker import Checker
 from verify.checker.obstacle import Obstacle
@@ -27,7 +28,7 @@ _MOST_OBSTACLES = 5
 _ALGEBRAS: tuple[Algebra, ...] = ("rolled", "stepwise", "unrolled")
 
 
-@dataclass(frozen=True)
+@immutable
 class Strategy:
     """`activity` is what a timeout reports. Once `reassociated` is proved, only those that can `improve` on it run."""
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from refimpl.immutable import immutable
 from verify.checker.arithmetic.forms import Formula
 from verify.checker.check import Accepted
 from verify.checker.checker import Checker
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from verify.refute.refuter import Refuter
 
 
-@dataclass(frozen=True)
+@immutable
 class Proposal:
     """A whole proof, for the checker to judge. `runs` are runs on terms that the checker has made already."""
 

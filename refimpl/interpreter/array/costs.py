@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from refimpl.immutable import immutable
 from refimpl.interpreter.array.lowered import Branch, Fetch, Loop, Mode, Put, Scope
 from refimpl.interpreter.array.planning import chain
 from refimpl.ir import Apply, Op, Stmt, find
@@ -13,7 +14,7 @@ from refimpl.semantics.table import meaning
 _USUAL_TRIPS = 256  # of a loop whose bounds are data
 
 
-@dataclass(frozen=True)
+@immutable
 class Tuning:
     """Times are in microseconds."""
 
@@ -31,7 +32,7 @@ class Tuning:
     few_lanes: int = 200  # below this, a fold runs along each lane instead of across them
 
 
-@dataclass(frozen=True)
+@immutable
 class Cost:
     operations: float = 0
     arrays: float = 0  # microseconds of overhead with all of it on arrays

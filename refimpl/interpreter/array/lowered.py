@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 
+from refimpl.immutable import immutable
 from refimpl.interpreter.array.linear import Counter, Linear, greatest
 from refimpl.ir import Buffer, DType, Expr, Node, Stmt, find
 
@@ -64,7 +65,7 @@ class Mode(Enum):
     FOLD = auto()  # many terms at once, then accumulated in order
 
 
-@dataclass(frozen=True)
+@immutable
 class Span:
     """The values that the counter at `depth` takes."""
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from refimpl.immutable import immutable
 from refimpl.interpreter.array import linear
 from refimpl.interpreter.array.dependence import Dependences
 from refimpl.interpreter.array.linear import Counter, Linear, NonNegative, is_pure
@@ -14,7 +15,7 @@ from refimpl.ir import Apply, Expr, Op, Stmt, find
 from refimpl.ir.operators import ORDERINGS
 
 
-@dataclass(frozen=True)
+@immutable
 class _Part:
     """A planned statement, and its accesses to memory that outlives it."""
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
+from refimpl.immutable import immutable
 from refimpl.interpreter.array.linear import Atom, Counter, Linear, is_pure
 from refimpl.interpreter.array.lowered import Span, depths
 from refimpl.ir import Buffer, Expr
 
 
-@dataclass(frozen=True)
+@immutable
 class Domain:
     """The loops around a statement, outermost first, and the pure conditions under which it runs."""
 
@@ -21,7 +20,7 @@ class Domain:
         return not self.conditions and all(not s.start.atoms and not s.stop.atoms and s.step == 1 for s in self.spans)
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Site:
     """An access. Those of one `family` differ by a constant address at most, as unrolled code does."""
 

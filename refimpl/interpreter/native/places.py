@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from refimpl.arrays import MEMORY_LIMIT
 from refimpl.errors import InputError
+from refimpl.immutable import immutable
 from refimpl.interpreter.native import numbers
 from refimpl.interpreter.native.function import Declined, Function
 from refimpl.interpreter.plain import PlainEngine
@@ -22,7 +23,7 @@ from refimpl.ir.analysis import written_buffers
 _HIGHEST_STAMP = 1 << 62
 
 
-@dataclass(frozen=True)
+@immutable
 class _Stamps:
     """As in `Footprints`, but those above `first` are left from an earlier run of the loop, and count for nothing.
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
 
 from refimpl.errors import InputError
+from refimpl.immutable import immutable
 from refimpl.intrinsics.lanes.scalars import U8, Lane
 from refimpl.intrinsics.lanes.vectors import Vector, from_value
 from refimpl.intrinsics.table import IMMEDIATE, Address, Instruction, Machine, Table
@@ -19,7 +19,7 @@ Keep: TypeAlias = Callable[[Vector], Vector]
 Parameter: TypeAlias = str | range | tuple[int, ...]  # a C type, or the values that an immediate may have
 
 
-@dataclass(frozen=True)
+@immutable
 class Pointer:
     machine: Machine
     address: Address

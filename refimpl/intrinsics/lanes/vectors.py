@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from refimpl.immutable import immutable
 from refimpl.intrinsics.lanes.scalars import (
     NUMBER,
     Lane,
@@ -25,7 +25,7 @@ from refimpl.ir.build import FALSE, TRUE
 from refimpl.ir.vectors import LANE, Value, reinterpret
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Vector:
     """`lane` is an expression of the lane number. Bool lanes are *flags*, which share a register's bytes evenly."""
 

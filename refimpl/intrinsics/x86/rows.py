@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 
+from refimpl.immutable import immutable
 from refimpl.intrinsics.lanes.permutations import rearranged
 from refimpl.intrinsics.lanes.rows import Function, Parameter, add_row
 from refimpl.intrinsics.lanes.scalars import F32, F64, Lane, choose, integer
@@ -23,7 +23,7 @@ LANES = {"ps": F32, "pd": F64} | {f"ep{s}{n}": integer(n, s == "i") for s in "iu
 SCALARS = {"ps": "float", "pd": "double", "epi8": "char", "epi16": "short", "epi32": "int", "epi64": "long long"}
 
 
-@dataclass(frozen=True)
+@immutable
 class Width:
     prefix: str
     size: int

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 
 from refimpl.errors import InputError
+from refimpl.immutable import immutable
 from refimpl.ir import DType
 
 
-@dataclass(frozen=True)
+@immutable
 class Target:
     name: str
     flags: tuple[str, ...]
@@ -38,7 +38,7 @@ class OtherTarget(InputError):
     """No target was given, and the file includes a header of the one that `cause` names."""
 
 
-@dataclass(frozen=True)
+@immutable
 class CompilerOptions:
     """`-I`, `-D` and `--target`; and `--in-place`, in the names of the one function that is read."""
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from refimpl import processes
 from refimpl.errors import InputError
+from refimpl.immutable import immutable
 from refimpl.readers.c.front import libclang
 from refimpl.readers.c.front.unit import read_unit
 from refimpl.readers.c.options import CompilerOptions
@@ -17,7 +17,7 @@ from refimpl.readers.source import read_text
 from refimpl.recursion import recurses_deeply
 
 
-@dataclass(frozen=True)
+@immutable
 class Signature:
     parameters: tuple[CType, ...]
     result: CType

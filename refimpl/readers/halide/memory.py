@@ -9,11 +9,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import pairwise, product
 from typing import TypeAlias
 
 from refimpl.errors import InputError, exceeded
+from refimpl.immutable import immutable
 from refimpl.ir import Apply, Buffer, Checked, Const, Expr, Op, Select, Var, build, substitute
 from refimpl.ir.analysis import mentions
 from refimpl.ir.printer import format_expr
@@ -26,7 +26,7 @@ _ONE: _Strides = frozenset()
 _MOST_PRODUCTS = 256
 
 
-@dataclass(frozen=True)
+@immutable
 class Dimension:
     """Its descriptors by role. `values` has the same, or the constants that the pipeline demands of them."""
 
@@ -43,7 +43,7 @@ class Dimension:
         return self.values["stride"]
 
 
-@dataclass(frozen=True)
+@immutable
 class Memory:
     """What a host pointer or an allocation stands for. `axes` follow the shape of a parameter; scratch has none."""
 
@@ -51,7 +51,7 @@ class Memory:
     axes: tuple[Dimension, ...] | None = None
 
 
-@dataclass(frozen=True)
+@immutable
 class Element:
     """Halide loads a strided vector as a dense one, and drops the lanes that lie between the elements.
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import TypeAlias
 
 from refimpl.errors import InputError
+from refimpl.immutable import immutable
 from refimpl.ir import Allocate, Assert, AssertKind, Buffer, Expr, Let, Load, Op, Select, Stmt, Store, Var, build, find
 from refimpl.ir import substitute as substituted
 from refimpl.ir.analysis import is_index_expression
@@ -19,19 +19,19 @@ from refimpl.readers.halide.memory import Memory
 from refimpl.readers.halide.syntax import Function
 
 
-@dataclass(frozen=True)
+@immutable
 class Described:
     """A pointer to the `halide_buffer_t` of a parameter."""
 
     name: str
 
 
-@dataclass(frozen=True)
+@immutable
 class Closure:
     members: tuple[Meaning, ...]
 
 
-@dataclass(frozen=True)
+@immutable
 class Pointer:
     """One that cannot be followed: the user's context, or null."""
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import fields
 
+from refimpl.immutable import immutable
 from refimpl.ir import DType
 
 
-@dataclass(frozen=True)
+@immutable
 class Type:
     """A pointer has no `dtype`."""
 
@@ -23,23 +24,23 @@ INT = Type(DType.int32)
 POINTER = Type(None)
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Node:
     line: int
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Literal(Node):
     value: int | float
     dtype: DType
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Text(Node):
     text: str
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Name(Node):
     """`type` is printed only for a name that the text does not bind, and never for an int32."""
 
@@ -47,7 +48,7 @@ class Name(Node):
     type: Type | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Call(Node):
     """Also an operator, a `cast` or a `reinterpret`. `type` is that of the result, where it is printed."""
 
@@ -56,7 +57,7 @@ class Call(Node):
     type: Type | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Access(Node):
     """`aligned` is a modulus, and the remainder of the first lane's index."""
 
@@ -66,7 +67,7 @@ class Access(Node):
     predicate: Node | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Let(Node):
     """As a statement it has no `body`, and reaches to the end of its block."""
 
@@ -75,19 +76,19 @@ class Let(Node):
     body: Node | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Store(Node):
     target: Access
     value: Node
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Assert(Node):
     condition: Node
     message: Node
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Allocate(Node):
     name: str
     dtype: DType
@@ -95,12 +96,12 @@ class Allocate(Node):
     condition: Node | None
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Free(Node):
     name: str
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Scope(Node):
     """A plain block, such as `produce`; or an `atomic` one."""
 
@@ -108,7 +109,7 @@ class Scope(Node):
     is_atomic: bool = False
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Loop(Node):
     name: str
     start: Node
@@ -117,14 +118,14 @@ class Loop(Node):
     is_parallel: bool
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class If(Node):
     condition: Node
     then: tuple[Node, ...]
     otherwise: tuple[Node, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Function(Node):
     """The conceptual form is one function with no list of `parameters`."""
 

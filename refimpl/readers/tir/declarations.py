@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
+from refimpl.immutable import immutable
 from refimpl.readers.tir.tokens import Tokens
 
 # Alignment and the grouping of dimensions say where elements lie, not what they hold. `type="auto"` lets a symbolic
@@ -11,7 +10,7 @@ from refimpl.readers.tir.tokens import Tokens
 _HARMLESS = frozenset({"align", "offset_factor", "type", "axis_separators"})
 
 
-@dataclass(frozen=True)
+@immutable
 class Declaration:
     """The extents, strides and offset are places among the tokens."""
 

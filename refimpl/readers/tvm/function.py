@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TypeAlias
 
 from refimpl.errors import InputError
+from refimpl.immutable import immutable
 from refimpl.ir import DType, Var
 from refimpl.ir.vectors import Value
 from refimpl.readers.builder import Builder, accesses
@@ -14,7 +14,7 @@ from refimpl.readers.tvm.numbers import Operand
 from refimpl.readers.tvm.tensors import Storage, Tensor
 
 
-@dataclass(frozen=True)
+@immutable
 class Symbol:
     """A variable that nothing has given a value yet, as after `n = T.int32()`."""
 
@@ -22,14 +22,14 @@ class Symbol:
     dtype: DType
 
 
-@dataclass(frozen=True)
+@immutable
 class Mutable:
     """A local scalar that is assigned again, held in scratch of one element."""
 
     cell: Tensor
 
 
-@dataclass(frozen=True)
+@immutable
 class Thread:
     tag: str
 

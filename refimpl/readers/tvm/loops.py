@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from refimpl.errors import InputError
+from refimpl.immutable import immutable
 from refimpl.ir import Const, DType, Expr, For, LoopKind, Var, build
 from refimpl.ir.vectors import Value
 from refimpl.readers.tvm.function import Function
@@ -23,7 +23,7 @@ KINDS = {
 _TAG = re.compile(r"(?:blockIdx|threadIdx)\.[xyz]|vthread(?:\..+)?")
 
 
-@dataclass(frozen=True)
+@immutable
 class Range:
     start: Expr
     stop: Expr

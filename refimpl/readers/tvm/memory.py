@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from refimpl.errors import InputError
+from refimpl.immutable import immutable
 from refimpl.ir import Apply, Block, Buffer, Const, DType, Expr, Load, Op, build, find
 from refimpl.ir.printer import format_expr
 from refimpl.ir.vectors import Value, common_lanes
@@ -28,7 +29,7 @@ _SCOPES = {
 }
 
 
-@dataclass(frozen=True)
+@immutable
 class Description:
     """A buffer as it is declared. With no strides it is dense."""
 

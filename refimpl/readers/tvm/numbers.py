@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple, TypeAlias
 
 from refimpl.errors import InputError
+from refimpl.immutable import immutable
 from refimpl.ir import Const, DType, Expr, Number, Op, build, vectors
 from refimpl.ir.vectors import Value
 from refimpl.readers.tvm.nodes import Unbounded
@@ -30,7 +31,7 @@ class Element(NamedTuple):
         return self.dtype.bytes * self.lanes
 
 
-@dataclass(frozen=True)
+@immutable
 class Literal(Value):
     """A float constant. TVM keeps the double that was written, and converts and compares that, whatever the type."""
 

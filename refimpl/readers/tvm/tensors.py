@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from refimpl.errors import InputError
+from refimpl.immutable import immutable
 from refimpl.ir import Buffer, Const, DType, Expr, Var, build
 from refimpl.ir.vectors import LANE, Value, checked_lanes, common_lanes
 from refimpl.readers.tvm.numbers import Element
@@ -40,7 +41,7 @@ class Storage:
         return self.retyped[dtype]
 
 
-@dataclass(frozen=True)
+@immutable
 class Tensor:
     """Where an element has several `lanes`, they are the last dimension of `view`."""
 

@@ -10,11 +10,11 @@ import math
 import zlib
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 from weakref import ref
 
+from refimpl.immutable import immutable
 from verify.checker.arithmetic import ranges
 from verify.checker.arithmetic.ranges import Bound, quotient
 from verify.checker.obstacle import Obstacle
@@ -215,7 +215,7 @@ class Lookup(Atom):
         return self.cases.smt
 
 
-@dataclass(frozen=True)
+@immutable
 class Table:
     """The integers that the argument `label` holds on entry, as an unknown function of the flat position."""
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
+from refimpl.immutable import immutable
 from verify.checker.arithmetic import logic
 from verify.checker.arithmetic.forms import Datum, Formula, Index, Symbol, constant, data_in, variable
 from verify.checker.arithmetic.index import floor_divide
@@ -14,7 +14,7 @@ from verify.checker.arithmetic.moves import Move
 _MOST_INSTANCES = 200  # of one law, in one query
 
 
-@dataclass(frozen=True)
+@immutable
 class Law:
     """`formula` holds for all whole numbers in place of `variables`."""
 

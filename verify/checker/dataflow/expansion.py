@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import TypeAlias
 
+from refimpl.immutable import immutable
 from refimpl.ir import Buffer, DType, Op
 from refimpl.ir.operators import CASTS
 from verify.checker.arithmetic import logic
@@ -41,7 +41,7 @@ _WITH_LOOK_UPS, _WITH_RECURRENCES = (Depth.LOOK_UPS, Depth.WHOLE), (Depth.UNROLL
 Tree: TypeAlias = tuple[Operation | Target, ...]  # each operation, followed by its operands. The targets are its *tips*
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Variant:
     guard: Formula
     tree: Tree

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
 
+from refimpl.immutable import immutable
 from refimpl.ir import Op, Var
 from refimpl.layout import Layout
 from verify.checker.arithmetic import index as ix
@@ -25,7 +25,7 @@ _MOST_STEPS = 10_000
 _LAST = 1 << 40  # the number of an operation that follows all others in its statement
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Source:
     """Under `guard`, the last write was `writer` at `point`; or there was none."""
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
+from refimpl.immutable import immutable
 from verify.checker.arithmetic import index as ix
 from verify.checker.arithmetic import logic
 from verify.checker.arithmetic.forms import TRUE, Formula, Point, Symbol, constant, point_of
@@ -19,7 +19,7 @@ from verify.checker.statements.translate import of_sizes
 _END_OF_TIME = (constant(1 << 40),)
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Output:
     """`values` has one value for each side. If `is_padding`, the cell is one of the last side's packed buffer.
 

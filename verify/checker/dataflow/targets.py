@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeAlias
 
 from refimpl.errors import Position
+from refimpl.immutable import immutable
 from refimpl.ir import Buffer, DType, Op
 from verify.checker.arithmetic import index as ix
 from verify.checker.arithmetic import logic
@@ -19,7 +20,7 @@ from verify.checker.statements.operators import wrapped
 _MOST_ENTRIES = 4_096
 
 
-@dataclass(frozen=True)
+@immutable
 class Instance:
     operation: Operation
     point: Point
@@ -41,7 +42,7 @@ class Instance:
 Target: TypeAlias = Leaf | Instance
 
 
-@dataclass(frozen=True)
+@immutable
 class Case:
     guard: Formula
     target: Target

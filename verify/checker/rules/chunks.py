@@ -15,8 +15,8 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
+from refimpl.immutable import immutable
 from refimpl.indirect.contract import grid_extents, origin
 from refimpl.ir import Buffer, Expr, Indirection, Load, Var
 from verify.checker.arithmetic import logic
@@ -26,7 +26,7 @@ from verify.checker.statements.places import Place
 from verify.checker.statements.translate import Translator, of_sizes
 
 
-@dataclass(frozen=True)
+@immutable
 class StandIn:
     """The first of `cases` whose condition holds at `place` is taken, or else the last. None is the pad value.
 

@@ -14,9 +14,9 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cache
 
+from refimpl.immutable import immutable
 from verify.checker.arithmetic import logic
 from verify.checker.arithmetic.forms import FALSE, Formula, Point, Symbol, point_of
 from verify.checker.arithmetic.moves import Move, eliminate
@@ -26,7 +26,7 @@ from verify.checker.obstacle import Obstacle, insist
 from verify.checker.statements.model import Operation
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Edge:
     """Operand `slot` of a member `user`, in one of its cases. All is spelled in the user's member symbols."""
 

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from refimpl.immutable import immutable
 from refimpl.ir import DType, Number, Op
 from refimpl.ir.operators import MINIMA, ORDERINGS
 from refimpl.semantics import compute_scalar
@@ -22,7 +23,7 @@ from verify.checker.terms.term import Term
 Unknown = Callable[[int, int], Index]  # a new one, within these bounds
 
 
-@dataclass(frozen=True)
+@immutable
 class Nearest:
     """`value` says nothing where `is_nan`. If `is_whole`, it is the float itself. An integer is whole."""
 

@@ -15,9 +15,10 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from refimpl.errors import Position
+from refimpl.immutable import immutable
 from refimpl.ir import LoopKind
 from verify.checker.arithmetic import logic
 from verify.checker.arithmetic.forms import FALSE, Formula, Symbol, variable
@@ -32,7 +33,7 @@ from verify.checker.statements.translate import ordinary_sizes
 _MANY_ACCESSES = 6
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Race:
     """`first`, and `second` at the counters that `move` gives, touch one cell from two iterations of `loop`."""
 
@@ -42,7 +43,7 @@ class Race:
     move: Move
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Condition:
     """The program is unsafe if `formula` has a solution; that it has none is `claim`."""
 

@@ -14,9 +14,10 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeAlias
 
+from refimpl.immutable import immutable
 from refimpl.ir import Op
 from verify.checker.arithmetic import logic
 from verify.checker.arithmetic.forms import FALSE, TRUE, Formula, Symbol, point_of
@@ -50,7 +51,7 @@ _OPS = {op.label: op for op in ASSOCIATIVE}
 Path: TypeAlias = tuple[tuple[Operation | None, Operation | None], ...]
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Goal:
     """Throughout `context`, the value with the cases `ours` in AFTER equals that with the cases `theirs` in BEFORE.
 
@@ -68,7 +69,7 @@ class Goal:
     is_output: bool = False
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Meeting:
     """Throughout `context`, `a` of AFTER equals `b` of BEFORE."""
 

@@ -12,8 +12,9 @@ A subscript must then lie within what the nest filled.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from refimpl.immutable import immutable
 from refimpl.ir import (
     Assert,
     Attribute,
@@ -44,7 +45,7 @@ from verify.checker.statements.values import Guarded
 PROPOSAL = [{"block": int, "statement": int}]
 
 
-@dataclass(frozen=True)
+@immutable
 class Table:
     """`store` runs for all values of its subscripts, which are counters, from 0 up to their `stops`."""
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import itertools
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from refimpl.errors import FaultKind
+from refimpl.immutable import immutable
 from refimpl.ir import (
     Allocate,
     Apply,
@@ -59,7 +60,7 @@ from verify.checker.statements.translate import of_sizes
 from verify.checker.statements.values import Use, Values
 
 
-@dataclass(frozen=True)
+@immutable
 class _Scope:
     """`guards` are the enclosing branches on data: the saved condition, and the side taken."""
 

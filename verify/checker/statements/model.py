@@ -9,6 +9,7 @@ from typing import Literal as Tag
 from typing import TypeAlias
 
 from refimpl.errors import FaultKind, Position
+from refimpl.immutable import immutable
 from refimpl.ir import Buffer, DType, Load, Node, Number, Op, Store
 from verify.checker.arithmetic.forms import TRUE, Formula, Index, Point, Symbol, point_of
 from verify.checker.arithmetic.moves import Move
@@ -16,7 +17,7 @@ from verify.checker.problem import Argument, Side
 from verify.checker.statements.places import Hazard, Place
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Memory:
     """An argument's buffer, or else scratch. `shape` is as written."""
 
@@ -63,7 +64,7 @@ class Statement:
         return f"line {self.position.line}" if self.position and self.position.line else "a statement"
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Access:
     """`flat` is the element's place in the buffer, and `cell` the same in the memory's dimensions.
 
@@ -95,13 +96,13 @@ class Access:
         return f"the {'write' if self.writes else 'read'} of {self.memory.buffer.name} at {self.statement}"
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Literal:
     dtype: DType
     value: Number
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Counted:
     """An index used as data, wrapped to its type. If `exact`, it is known to need no wrapping."""
 
@@ -110,7 +111,7 @@ class Counted:
     exact: bool = False
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Input:
     """An element of the arbitrary tensor called `name`."""
 
@@ -119,7 +120,7 @@ class Input:
     cell: Point = ()
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Entry:
     """The element of a constant table at the flat position `index`."""
 
@@ -128,13 +129,13 @@ class Entry:
     index: Index
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Poison:
     dtype: DType
     read: Access | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Read:
     """`needed` covers the instances in which the value read is used.
 
@@ -180,7 +181,7 @@ Leaf: TypeAlias = Literal | Counted | Input | Entry | Poison
 Value: TypeAlias = Leaf | Read | Branch | Operation
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class DataHazard:
     """Evaluating `subject` faults where the bool `condition` is true."""
 
@@ -189,7 +190,7 @@ class DataHazard:
     subject: Node
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Model:
     """`dimensions` is the shape in which a memory's cells are spelled; its first extent may be loose.
 

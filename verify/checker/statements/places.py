@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from refimpl.errors import FaultKind
+from refimpl.immutable import immutable
 from refimpl.ir import Assert, AssertKind, DType, Expr, For, Let, LoopKind, Node
 from verify.checker.arithmetic import logic
 from verify.checker.arithmetic.forms import TRUE, Formula, Index, Symbol
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Loop:
     """`ends` are the first and the last value of the counter, as written."""
 
@@ -20,7 +19,7 @@ class Loop:
     ends: tuple[Index, ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Step:
     """Into a loop, with its variable's value; into an arm, with its condition's; or past a definition."""
 
@@ -29,7 +28,7 @@ class Step:
     previous: Step | None
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Place:
     """`domain` covers the values of the counters at which it is reached. `trail` only serves to replay a fault."""
 
@@ -41,7 +40,7 @@ class Place:
         return Place(logic.both(self.domain, condition), self.loops, Step(node, value, self.trail))
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Hazard:
     """Evaluating `subject` at `place` faults if `condition` holds. `access` names it, if it is one, and `reach` is the
     subscript that may be out of bounds.

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from refimpl.immutable import immutable
 from refimpl.ir import (
     Allocate,
     Assert,
@@ -89,7 +90,7 @@ def feeding(sequence: Sequence[Stmt], user: Node) -> Iterator[tuple[int, set[Nod
             yield place, needed
 
 
-@dataclass(frozen=True)
+@immutable
 class Stretch:
     """The statements of `body` from number `first` up to number `last`, as far as `user`, in that one, needs them."""
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from refimpl.errors import FaultKind
+from refimpl.immutable import immutable
 from refimpl.ir import Apply, Buffer, Checked, Expr, For, Op, Select, Var, children
 from refimpl.ir.analysis import written_buffers
 from refimpl.walks import Walk, each
@@ -17,7 +16,7 @@ from verify.checker.statements.places import Place
 from verify.checker.statements.translate import Translator, arms, of_sizes
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Declared:
     """`scope` is the counters around a declaration, and `guards` the number of branches on data around it.
 

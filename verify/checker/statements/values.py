@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass, replace
 
 from refimpl.errors import FaultKind
+from refimpl.immutable import immutable
 from refimpl.ir import Apply, Checked, Const, DType, Expr, Load, Node, Op, Select, Store, Var
 from refimpl.ir.operators import INTEGER_DIVISIONS
 from refimpl.walks import Walk, each
@@ -43,7 +44,7 @@ class Guarded(Expr):
         self._has_type(self.value.dtype)
 
 
-@dataclass(frozen=True)
+@immutable
 class Use:
     """An expression is evaluated at `place` if all data `guards` hold, and its value is used within `needed`."""
 

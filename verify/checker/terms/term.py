@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 import zlib
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any, Literal, TypeAlias
 
+from refimpl.immutable import immutable
 from refimpl.ir import DType, Number, Op
 from refimpl.ir.operators import CASTS, COMPARISONS, INTEGER_DIVISIONS
 from refimpl.semantics import compute_scalar, smt
@@ -85,7 +85,7 @@ def may_make_poison(term: Term) -> bool:
     return last.low <= -1 <= last.high if term.kind in INTEGER_DIVISIONS else True
 
 
-@dataclass(frozen=True)
+@immutable
 class TermLaw:
     """A fact on the elements that the arrays called `names` have `at` any one position."""
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
 
+from refimpl.immutable import immutable
 from refimpl.ir import Buffer, Stmt
 
 
-@dataclass(frozen=True)
+@immutable
 class Extra:
     """A further parameter of both programs, for memory of the pool that holds no element of the tensor.
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from refimpl.conditions import with_shapes
+from refimpl.immutable import immutable
 from refimpl.indirect import contract
 from refimpl.indirect.accesses import between
 from refimpl.interpreter.indirect.placement import has_valid_table
@@ -24,7 +25,7 @@ from verify.result import Finding, Result, Verdict
 _SIDES = ("before", "after")
 
 
-@dataclass(frozen=True)
+@immutable
 class Twins:
     """A program with indirect tensors, and what it was reduced to."""
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import islpy as isl
 
 from refimpl import isl_text
+from refimpl.immutable import immutable
 from verify.checker.arithmetic import logic
 from verify.checker.arithmetic.forms import (
     TRUE,
@@ -43,7 +43,7 @@ _DIM = isl.dim_type
 Image = Sequence[Index | None]  # None stands for every value
 
 
-@dataclass(frozen=True)
+@immutable
 class Piece:
     guard: Formula
     point: Point

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
+from refimpl.immutable import immutable
 from verify.checker.arithmetic.forms import Atom, Form, Mod, Product, forms_below
 from verify.checker.obstacle import Obstacle
 from verify.search.arithmetic.examples import is_linear, of_sizes_alone, size_products
@@ -20,7 +21,7 @@ from verify.search.reindex.unfusing import unfusings
 from verify.search.reindex.untiling import tiles_of, untiled, with_tiles_fused
 
 
-@dataclass(frozen=True)
+@immutable
 class Attempt:
     """Each side's draft `for_safety`, and the one that goes on from there `for_values`.
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
+from refimpl.immutable import immutable
 from verify.checker.arithmetic.forms import Form
 from verify.checker.checker import Checker
 from verify.checker.proof import Proposals
@@ -15,7 +16,7 @@ from verify.checker.statements.places import Loop
 from verify.search.proposer import Proposer, merged
 
 
-@dataclass(frozen=True)
+@immutable
 class Draft:
     checker: Checker
     model: Model

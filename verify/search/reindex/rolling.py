@@ -5,9 +5,10 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
+from refimpl.immutable import immutable
 from verify.checker.arithmetic.forms import Index, Symbol, constant, symbols_of
 from verify.checker.arithmetic.moves import Move
 from verify.checker.rules.reindex.copying import Copying
@@ -24,7 +25,7 @@ _LONGEST_COPY = 64  # in statements and loops of one block
 _Item = list[Statement]  # a statement of a block, or those of one loop in it
 
 
-@dataclass(frozen=True)
+@immutable
 class _Run:
     depth: int
     copies: list[list[Statement]]

@@ -5,8 +5,8 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
+from refimpl.immutable import immutable
 from verify.checker.arithmetic import logic
 from verify.checker.arithmetic.forms import Division, Floor, Index, constant, forms_below, point_of
 from verify.checker.arithmetic.index import flatten, floor_divide
@@ -22,7 +22,7 @@ _MOST_ATTEMPTS = 40
 _MOST_FACTORS = 4
 
 
-@dataclass(frozen=True)
+@immutable
 class _Digits:
     """The nest `loops` runs `product(extents)` times, rounded up. Nothing rests on the first extent."""
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
+from refimpl.immutable import immutable
 from verify.checker.arithmetic import logic
 from verify.checker.arithmetic.forms import FALSE, TRUE, Formula, Point, point_of, variable
 from verify.checker.arithmetic.moves import Move, renaming
@@ -22,7 +22,7 @@ _MOST_CASES = 8
 _WRITES_PER_QUERY = 8
 
 
-@dataclass(frozen=True)
+@immutable
 class _Candidate:
     """The last instance of `write` among those at one distance from the read. It supplies the read under `guard`."""
 

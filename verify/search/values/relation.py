@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cache, partial
 
+from refimpl.immutable import immutable
 from verify.checker.arithmetic import logic
 from verify.checker.arithmetic.forms import (
     Choice,
@@ -36,7 +36,7 @@ from verify.search.reindex.templates import MOST_ROWS
 from verify.search.values.sums import COUNTING, PAIRINGS, Sums
 
 
-@dataclass(frozen=True)
+@immutable
 class Failure:
     """`path` leads from the output to the step that failed."""
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from refimpl.immutable import immutable
 from refimpl.ir import DType, Op
 from verify.checker.arithmetic import logic
 from verify.checker.arithmetic.forms import TRUE, Choice, Formula, Index, Point, Symbol, constant, point_of
@@ -29,7 +29,7 @@ _ALL, _BACKWARDS, _FIRST = slice(None), slice(None, None, -1), slice(1)
 _Names: TypeAlias = tuple[tuple[str, int], ...]
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Style:
     """One guess at what a term is, and at what tells it from the others."""
 
@@ -54,7 +54,7 @@ PAIRINGS = (
 COUNTING = Style(counts=True)
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class _Part:
     """The terms of batch `number` that meet `where`, with the cells that they read, by tensor and order."""
 

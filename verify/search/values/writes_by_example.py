@@ -6,9 +6,9 @@ Z3 finds a read whose last writer is not known yet. Around that writer all is li
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 
+from refimpl.immutable import immutable
 from verify.checker.arithmetic import logic
 from verify.checker.arithmetic.forms import (
     FALSE,
@@ -45,7 +45,7 @@ _MOST_STEPS = 20  # towards the last writer of one example
 _MANY_EXTREMES = 3
 
 
-@dataclass(frozen=True)
+@immutable
 class _Guess:
     """Under `guard`, this instance of `write` supplies the read."""
 

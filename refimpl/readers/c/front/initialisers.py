@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from refimpl.errors import InputError
+from refimpl.immutable import immutable
 from refimpl.ir import Const
 from refimpl.readers.c.syntax import nodes
 from refimpl.readers.c.syntax.nodes import Expression
 from refimpl.readers.c.syntax.types import ArrayType, CType, Path, RecordType, path_to
 
 
-@dataclass(frozen=True)
+@immutable
 class Item:
     """`type` is that of `content`, where it is an expression."""
 

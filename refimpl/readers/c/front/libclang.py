@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from ctypes import POINTER, byref, c_double, c_int, c_longlong, c_uint, c_ulonglong, c_void_p
-from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeAlias
 
 from clang import cindex
 
 from refimpl.errors import Position
+from refimpl.immutable import immutable
 
 Cursor: TypeAlias = Any
 Type: TypeAlias = Any
@@ -163,7 +163,7 @@ def _tidy(path: str) -> str:
     return os.path.normpath(path) if path else path
 
 
-@dataclass(frozen=True)
+@immutable
 class Spot:
     """A location as plain data. clang's own points into its unit, and crashes once that is gone."""
 

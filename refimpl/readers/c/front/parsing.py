@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from clang import cindex
 
 from refimpl.errors import InputError, Position
+from refimpl.immutable import immutable
 from refimpl.intrinsics import table_of
 from refimpl.readers.c.front import libclang, pragmas
 from refimpl.readers.c.front.pragmas import Pragma
@@ -39,7 +39,7 @@ _OF_GCC = {
 }
 
 
-@dataclass(frozen=True)
+@immutable
 class Parsed:
     """`sources` holds the text of each of the user's files."""
 

@@ -8,8 +8,8 @@ and has clang resolve the names in its clauses.
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 
+from refimpl.immutable import immutable
 from refimpl.readers.c.front.libclang import Spot
 
 DIRECTIVE, REPORT = "__nestproof_directive", "nestproof pragma "
@@ -58,7 +58,7 @@ _AFTER_COLON = {"aligned": 16, "linear": 1}  # with the defaults
 _WITH_ARGUMENTS = ("private", "firstprivate", "lastprivate", "reduction", "collapse", "num_threads", "if")
 
 
-@dataclass(frozen=True)
+@immutable
 class Pragma:
     """`words` is empty unless it bears on a statement. A clause is its name, its modifier and its arguments."""
 

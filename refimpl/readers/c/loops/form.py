@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
+from refimpl.immutable import immutable
 from refimpl.ir import Const, Expr
 from refimpl.ir.build import FALSE, TRUE
 from refimpl.readers.c.memory.evaluation import test
@@ -18,7 +19,7 @@ from refimpl.readers.c.syntax.nodes import Expression, Statement
 MAX_UNROLLED = 1_024
 
 
-@dataclass(frozen=True)
+@immutable
 class LoopForm:
     before: Expression | None  # must hold for an iteration to start
     body: Statement

@@ -7,9 +7,10 @@ claims that the source's own tests pass that often and then fail.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, reduce
 
+from refimpl.immutable import immutable
 from refimpl.ir import Apply, Buffer, Const, DType, Expr, Op, Var, build, find, substitute, walk
 from refimpl.ir.analysis import may_fault, mentions
 from refimpl.ir.build import FALSE, TRUE
@@ -32,7 +33,7 @@ from refimpl.simplifier.linear import Linear, is_widening
 _HUGE = 1 << 62  # stands for every larger bound
 
 
-@dataclass(frozen=True)
+@immutable
 class _Limit:
     """Where `applies` holds, a test passes `count` times and then fails. Where `endless` holds it surely never fails,
     short of an overflow that C leaves undefined."""

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from refimpl.errors import InputError
+from refimpl.immutable import immutable
 from refimpl.ir import Allocate, Buffer, Expr, For, Free, Load, Store, While, walk
 from refimpl.ir.build import FALSE
 from refimpl.readers.c.memory import places
@@ -77,7 +77,7 @@ def _settled(state: State, result: Any) -> Any:
     )
 
 
-@dataclass(frozen=True)
+@immutable
 class _Use:
     """`indices` are given where they mean the same element throughout the expression."""
 

@@ -6,8 +6,9 @@ They are replayed, without effect, as the two iterations of a parallel loop. A m
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from refimpl.immutable import immutable
 from refimpl.ir import (
     Allocate,
     Assert,
@@ -37,7 +38,7 @@ from refimpl.readers.c.model.state import EMPTY, State
 from refimpl.readers.c.model.values import ZERO
 
 
-@dataclass(frozen=True)
+@immutable
 class Accesses:
     """Those that some statements make to some buffers."""
 

@@ -5,8 +5,7 @@ Doubles are exact on integers below 2**53, and rounding the quotient of two of t
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
+from refimpl.immutable import immutable
 from refimpl.ir import Apply, Const, DType, Expr, Op, Select
 from refimpl.ir.build import apply, cast
 from refimpl.readers.c.model.state import State
@@ -15,7 +14,7 @@ _EXACT_BELOW = 2**53
 _CLOSED = {Op.FMIN: Op.MIN, Op.FMAX: Op.MAX} | {op: op for op in (Op.ADD, Op.SUB, Op.MUL, Op.NEG, Op.MIN, Op.MAX)}
 
 
-@dataclass(frozen=True)
+@immutable
 class _Whole:
     """`value` is the same number as a double, unless one of the `divisors` is 0. `size` bounds its magnitude."""
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from refimpl.errors import InputError, exceeded
+from refimpl.immutable import immutable
 from refimpl.ir import (
     Apply,
     Assert,
@@ -75,7 +76,7 @@ class Lifetime:
     cells: list[Cell] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
+@immutable
 class Jumps:
     """A jump sets a flag, and what follows runs only while the flags are clear."""
 

@@ -8,6 +8,7 @@ from enum import Enum, auto
 from itertools import count
 from typing import TypeAlias
 
+from refimpl.immutable import immutable
 from refimpl.ir import Buffer, Const, DType, Expr, Load
 from refimpl.ir.vectors import LANE
 from refimpl.ir.vectors import Value as Lanes
@@ -28,7 +29,7 @@ class Evidence(Enum):
     FIXED = auto()  # callers see its declared type, so no access changes it
 
 
-@dataclass(frozen=True)
+@immutable
 class Holding:
     """How a region's bytes are held: as elements of `dtype`, with offsets counted in `unit` bytes, which divides one.
 
@@ -78,7 +79,7 @@ class Region:
         return self.parent.root if self.parent else self
 
 
-@dataclass(frozen=True)
+@immutable
 class Either:
     """One of two regions, as after `c ? a : b`."""
 
@@ -90,7 +91,7 @@ class Either:
 Target: TypeAlias = Region | Either | None  # None is the null pointer's
 
 
-@dataclass(frozen=True)
+@immutable
 class Pointer:
     """`steps` units into the region. A pointer to an array lies `base` units into it, and `steps` arrays further.
 
@@ -104,7 +105,7 @@ class Pointer:
     within: RecordType | None = field(default=None, compare=False)
 
 
-@dataclass(frozen=True)
+@immutable
 class Register:
     """A vector's value. `lanes` has its bytes, in the lanes of the operation that made it."""
 
@@ -112,21 +113,21 @@ class Register:
     lanes: Lanes
 
 
-@dataclass(frozen=True)
+@immutable
 class Reference:
     """The address of something that is not in memory."""
 
     place: Cell | Aggregate
 
 
-@dataclass(frozen=True)
+@immutable
 class Unusable:
     """No value. Using it is an error, for this reason."""
 
     reason: str
 
 
-@dataclass(frozen=True)
+@immutable
 class Part:
     """Where a place lies in the variable, or the struct behind a parameter, that `key` names."""
 
@@ -156,7 +157,7 @@ class Cell:
         self.stored = Load(self.home, (LANE,) if self.home.extents else (), position=self.home.position)
 
 
-@dataclass(frozen=True)
+@immutable
 class Element:
     """Something in memory: `subscripts` into an array at `base` units, whose later dimensions are `extents`.
 
@@ -172,7 +173,7 @@ class Element:
     within: RecordType | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Aggregate:
     """A struct, or an array of pointers or structs, with a place of its own for each member."""
 

@@ -7,6 +7,7 @@ from typing import Any
 from typing import Literal as OneOf
 
 from refimpl.errors import Position
+from refimpl.immutable import immutable
 from refimpl.ir import Const, DType
 from refimpl.readers.c.options import Target
 from refimpl.readers.c.syntax.types import Computed, CType, Path, PointerType, VectorType
@@ -53,7 +54,7 @@ class Function:
     non_null: tuple[Variable, ...] = ()
 
 
-@dataclass(frozen=True)
+@immutable
 class Unit:
     """The kernel, and the variables outside functions that it reaches."""
 
@@ -65,18 +66,18 @@ class Unit:
     in_place: tuple[tuple[str, str], ...] = ()  # parameters that are one buffer
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class VariableArray(Computed):
     element: CType
     extent: Expression
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class TypeOf(Computed):
     operand: Expression
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class TypeName(Computed):
     """A typedef of a computed type, which keeps the extents that it had where it was declared."""
 
@@ -288,7 +289,7 @@ class Jump(Statement):
     label: str = ""
 
 
-@dataclass(frozen=True)
+@immutable
 class Clause:
     """`modifier` is what stands before a colon, such as a reduction's operator."""
 

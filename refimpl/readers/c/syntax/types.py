@@ -8,27 +8,28 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from refimpl.errors import InputError
+from refimpl.immutable import immutable
 from refimpl.ir import Const, DType, Expr
 
 
-@dataclass(frozen=True)
+@immutable
 class VoidType:
     pass
 
 
-@dataclass(frozen=True)
+@immutable
 class OpaqueType:
     """A type whose values are not modelled. It may still be declared, or pointed to."""
 
     name: str
 
 
-@dataclass(frozen=True)
+@immutable
 class PointerType:
     target: CType
 
 
-@dataclass(frozen=True)
+@immutable
 class EntryType:
     """A pointer as an entry of a table that the caller passed."""
 
@@ -36,13 +37,13 @@ class EntryType:
     bytes: int
 
 
-@dataclass(frozen=True)
+@immutable
 class ArrayType:
     element: CType
     extent: Expr | None
 
 
-@dataclass(frozen=True)
+@immutable
 class VectorType:
     element: DType
     lanes: int
@@ -52,12 +53,12 @@ class VectorType:
         return self.element.bytes * self.lanes
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Computed:
     """A type that depends on the run, such as an array of variable length. `syntax.nodes` has its kinds."""
 
 
-@dataclass(frozen=True)
+@immutable
 class Field:
     type: CType
     offset: int  # in bytes

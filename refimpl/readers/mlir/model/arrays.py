@@ -10,6 +10,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from refimpl.immutable import immutable
 from refimpl.ir import Buffer, DType, Expr, Load, find
 from refimpl.readers.mlir.model.memrefs import MemRef, Point, Slice, any_point
 
@@ -27,7 +28,7 @@ class Log:
     updates: list[tuple[Hashable, Path]] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
+@immutable
 class Home:
     """Where an array is kept, as of the first `version` updates of the log."""
 
@@ -49,7 +50,7 @@ class Home:
         return other is not None and other.log is self.log and other.path == self.path
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Array:
     """`at` must be called where its result is evaluated. An `undefined` array needs no copying."""
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 
+from refimpl.immutable import immutable
 from refimpl.ir import Const, DType, Expr, Op, build
 from refimpl.readers.mlir.model.arrays import Array, Value
 from refimpl.readers.mlir.model.flow import Carried
@@ -15,7 +15,7 @@ from refimpl.readers.mlir.model.scalars import ARITH, folded
 from refimpl.readers.mlir.syntax.nodes import Name, Region
 
 
-@dataclass(frozen=True)
+@immutable
 class Range:
     start: Expr
     stop: Expr

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from typing import TypeAlias
 
 from refimpl.errors import InputError, Position
+from refimpl.immutable import immutable
 from refimpl.ir import Buffer, Const, DType, Expr, Var, build
 from refimpl.views import View, checked, dense_strides
 
@@ -15,7 +15,7 @@ Point: TypeAlias = tuple[Expr, ...]
 Placement: TypeAlias = Callable[[Point, Position | None], Point]
 
 
-@dataclass(frozen=True)
+@immutable
 class Slice:
     """The dimensions that are not `kept` have one element, and are left out of the result."""
 
@@ -36,7 +36,7 @@ class Slice:
         )
 
 
-@dataclass(frozen=True)
+@immutable
 class MemRef(View):
     """With no `place`, it is the whole of its storage. Its last `lanes` dimensions are those of a vector element.
 

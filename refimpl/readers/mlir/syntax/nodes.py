@@ -9,6 +9,7 @@ from math import prod
 from typing import Any, Literal
 
 from refimpl.errors import InputError
+from refimpl.immutable import immutable
 from refimpl.ir import DType, Expr, Var
 
 DYNAMIC = -(1 << 63)  # in a list of numbers, the place of an operand
@@ -18,7 +19,7 @@ _REQUIRED = object()
 _MOST_LISTED = 1 << 16
 
 
-@dataclass(frozen=True)
+@immutable
 class AffineMap:
     """`inputs` are the dimensions, then the symbols. In a set, each result is at least 0, or one of `equalities`."""
 
@@ -27,7 +28,7 @@ class AffineMap:
     equalities: tuple[bool, ...] = ()
 
 
-@dataclass(frozen=True)
+@immutable
 class Strides:
     """None stands for `?`, as in a shape."""
 
@@ -35,7 +36,7 @@ class Strides:
     offset: int | None
 
 
-@dataclass(frozen=True)
+@immutable
 class Type:
     """`element` is None for a type outside the subset. `lanes` is the shape of a memref's vector elements."""
 
@@ -57,7 +58,7 @@ class Hexadecimal(int):
     """Where a float is wanted, it gives the bits."""
 
 
-@dataclass(frozen=True)
+@immutable
 class Constant:
     """A number, nested lists of them, or their bytes."""
 

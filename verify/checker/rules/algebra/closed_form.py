@@ -13,9 +13,10 @@ A head that has no closed form stays an unknown function of its counters.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
+from refimpl.immutable import immutable
 from verify.checker.arithmetic import logic
 from verify.checker.arithmetic.forms import TRUE, Formula
 from verify.checker.arithmetic.moves import eliminate
@@ -37,7 +38,7 @@ _SCALE = ({"step": int, "edge": int, "from": ("coefficient", "child")}, {"exp": 
 _PROPOSAL = [{"head": str, "scale": _SCALE, "means": [str]}]
 
 
-@dataclass(frozen=True)
+@immutable
 class Step:
     """Under `guard`, a head is `rest` plus each earlier head of `edges` times its coefficient."""
 
@@ -46,7 +47,7 @@ class Step:
     rest: Real
 
 
-@dataclass(frozen=True)
+@immutable
 class Potential:
     """`scale * head + shift`, at the head's own counters. Each step adds one of `terms` to it."""
 

@@ -16,6 +16,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from refimpl.immutable import immutable
 from verify.checker.arithmetic import logic
 from verify.checker.arithmetic.forms import Formula, Symbol, point_of, symbols_of
 from verify.checker.arithmetic.moves import Move
@@ -41,7 +42,7 @@ def key_symbols(depth: int, count: int) -> tuple[Symbol, ...]:
     return tuple(Symbol.of(f"key{depth}x{n}") for n in range(count))
 
 
-@dataclass(frozen=True)
+@immutable
 class Keyed:
     """A sum of `body` over the values of `key` that meet `region`."""
 

@@ -17,9 +17,9 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
+from refimpl.immutable import immutable
 from refimpl.ir import DType, Op
 from verify.checker.arithmetic import logic
 from verify.checker.arithmetic.forms import TRUE, Formula, Index, Symbol, constant, variable
@@ -38,7 +38,7 @@ PROPOSAL = {str: {"values": str, "crossed": bool}}
 _MOST_STEPS = 20_000  # of all the walks in one contest
 
 
-@dataclass(frozen=True)
+@immutable
 class Order:
     """All candidates but the constants are finite, so the worst infinity stands for no candidate at all."""
 
@@ -52,7 +52,7 @@ class Order:
         return isinstance(value, Literal) and value.value == self.absent(value.dtype)
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Candidate:
     """One for each point of the `own` symbols that meets `guard`. Its `rank` is its index, unless that is `given`."""
 

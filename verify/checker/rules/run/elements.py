@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from refimpl.immutable import immutable
 from refimpl.interpreter.plain import evaluate_index, shape_of
 from refimpl.ir import Buffer, Number, Var
 from verify.checker.problem import Argument, Problem, Side
 
 
-@dataclass(frozen=True)
+@immutable
 class Element:
     """One compared element and its flat address on each side. A side without one stands for the value `pad`."""
 

@@ -12,8 +12,9 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from refimpl.immutable import immutable
 from refimpl.ir import DType, Op
 from verify.checker.arithmetic import logic
 from verify.checker.arithmetic.digits import as_digits
@@ -34,7 +35,7 @@ from verify.checker.terms.normal import ReorderedForm
 from verify.checker.terms.term import Term, bottom_up, unknowns_in
 
 
-@dataclass(frozen=True)
+@immutable
 class _Pattern:
     """A value's spelling apart from the cells that it reads. Values that agree in both are equal."""
 

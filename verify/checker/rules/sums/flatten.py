@@ -18,6 +18,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from refimpl.errors import Position
+from refimpl.immutable import immutable
 from refimpl.ir import Op
 from verify.checker.arithmetic import logic
 from verify.checker.arithmetic.forms import Division, Formula, Symbol, forms_below, variable
@@ -60,7 +61,7 @@ def product_of(fused: Operation) -> Operation:
     return fused.statement.implied.setdefault(fused.number, replace(fused, operands=operands, number=-1 - fused.number))
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Family:
     """One term for each point of the `own` symbols that meets `guard`: `target`, times `weight` and the `factors`.
 

@@ -11,8 +11,9 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from refimpl.immutable import immutable
 from verify.checker.arithmetic import logic
 from verify.checker.arithmetic.forms import FALSE, Formula, Point, Symbol, point_of, symbols_of
 from verify.checker.arithmetic.moves import Move, renaming
@@ -26,7 +27,7 @@ from verify.checker.statements.model import Operation
 _KEY = {"key": [str], "inverses": [[str]]}
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Batch:
     """The terms of a family that meet `guard`, which all have the shape of `tree`. Side 0 is AFTER."""
 

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from refimpl.immutable import immutable
 from refimpl.ir import Buffer, Expr, For, If, Load, Stmt, Store, Var, build, children, find
 from refimpl.readers.tvm.lowering.rewriting import statements, uses
 from refimpl.readers.tvm.nodes import Barrier, Declare, InTurn, Kernel, Reach, Scope
 from refimpl.simplifier.linear import same_value
 
 
-@dataclass(frozen=True)
+@immutable
 class _Access:
     """`indices` is None once it stands for the accesses of a whole loop."""
 

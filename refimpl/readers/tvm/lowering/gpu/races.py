@@ -7,9 +7,10 @@ stand-ins for the buffers, so that a race shows there and no value changes.
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from refimpl.errors import InputError
+from refimpl.immutable import immutable
 from refimpl.ir import (
     Allocate,
     Block,
@@ -34,7 +35,7 @@ from refimpl.readers.tvm.lowering.gpu.block_of_threads import Threads
 from refimpl.readers.tvm.lowering.rewriting import guarded, relocate
 
 
-@dataclass(frozen=True)
+@immutable
 class Stretch:
     """Code of one thread, with no barrier in it.
 
