@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import shlex
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from benchmarks.rows import HEADER, Failed
 from benchmarks.setting import Setting
 from benchmarks.timing import compile_bytecode
 
-GROUPS = ("prover", "growth", "interpreter", "startup", "hvx", "schedules", "corpus")
+GROUPS = ("prover", "growth", "interpreter", "startup", "hvx", "schedules", "corpus", "release")
 
 
 def main(words: Sequence[str]) -> int:
@@ -21,6 +22,7 @@ def main(words: Sequence[str]) -> int:
     parser.add_argument("--corpus", type=Path, metavar="FOLDER", help="labelled pairs, with their `score` script")
     parser.add_argument("--only", action="append", choices=GROUPS, help="run this group; may be repeated")
     parser.add_argument("--seed", default="0", help="for the samples of the group 'schedules'")
+    parser.add_argument("--release", type=shlex.split, default=(), metavar="COMMAND", help="an earlier nestproof")
     arguments = parser.parse_args(words)
     if arguments.corpus and not (arguments.corpus / "score").is_file():
         parser.error(f"{arguments.corpus} is not a corpus: it has no `score`")
@@ -29,7 +31,7 @@ def main(words: Sequence[str]) -> int:
     status = 0
     print(HEADER)
     with tempfile.TemporaryDirectory() as scratch:
-        setting = Setting(Path(scratch), arguments.corpus, arguments.seed)
+        setting = Setting(Path(scratch), arguments.corpus, arguments.seed, arguments.release)
         for group in arguments.only or GROUPS:
             try:
                 for row in import_module(f"benchmarks.{group}").rows(setting):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
@@ -50,18 +50,19 @@ class Pair:
 
     @classmethod
     def of_case(cls, folder: Path) -> Pair:
+        folder = folder.resolve()
         case = json.loads((folder / "case.json").read_text())
         before, after = (next(p for p in folder.glob(f"{side}.*") if p.suffix != ".h") for side in ("before", "after"))
         shapes = {name: ",".join(extents) for name, extents in case.get("shapes", {}).items()}
         options = Options(tuple(case.get("assume", ())), shapes, case.get("layouts", {}), tuple(case["outputs"]))
         return cls(before, after, case["expect"], options)
 
-    def command(self) -> Command:
+    def command(self, program: Sequence[str] = NESTPROOF) -> Command:
         flags = [f"--assume={text}" for text in self.options.assume]
         flags += [f"--shape={name}={extents}" for name, extents in self.options.shapes.items()]
         flags += [f"--layout={name}={layout}" for name, layout in self.options.layouts.items()]
         flags += [f"--output={name}" for name in self.options.outputs]
-        return [*NESTPROOF, "prove", self.before, self.after, *flags, "--allow-reassociation", "--json"]
+        return [*program, "prove", self.before, self.after, *flags, "--allow-reassociation", "--json"]
 
     def whole_process(self) -> float:
         return seconds(lambda: self._expect(json.loads(output_of(self.command()))["verdict"]))

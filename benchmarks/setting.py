@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,7 @@ class Setting:
     scratch: Path
     corpus: Path | None
     seed: str = "0"
+    release: Sequence[str] = ()  # the command of an earlier nestproof
 
     def written(self, name: str, text: str) -> Path:
         (self.scratch / name).write_text(text)

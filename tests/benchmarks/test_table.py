@@ -53,6 +53,15 @@ def test_the_corpus_rows_come_from_its_score(tmp_path, capsys):
     ]
 
 
+@pytest.mark.parametrize(("release", "status"), [("true", 0), ("false", 1)])
+def test_a_release_is_timed_only_with_the_expected_status(tmp_path, capsys, release, status):
+    for name in ("before.c", "after.c", "score"):
+        (tmp_path / name).write_text("void f(float a[1]) { a[0] = 1; }")
+    (tmp_path / "case.json").write_text(json.dumps({"expect": "equivalent", "outputs": ["a"]}))
+    assert main(["--corpus", str(tmp_path), "--only", "release", "--release", release]) == status
+    assert ("the release" in capsys.readouterr().out) == (status == 0)
+
+
 def test_a_score_that_gives_no_tally_fails_the_run(tmp_path, capsys):
     (tmp_path / "score").write_text("raise SystemExit('no cases')")
     assert main(["--corpus", str(tmp_path), "--only", "corpus"]) == 1
