@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from refimpl.errors import InputError, Position
 from refimpl.ir.dtypes import DType
-from refimpl.ir.nodes import Allocate, Buffer, Const, Expr, Free, Load, Node, Program, Var
+from refimpl.ir.nodes import Allocate, Attribute, Buffer, Const, Expr, Free, Load, Node, Program, Var
 from refimpl.ir.traverse import children, find
 
 
@@ -77,6 +77,8 @@ class _Checker:
         bound, body, below = getattr(node, "var", None), getattr(node, "body", None), children(node)
         if isinstance(node, Free):
             self.require(node.buffer in self.scratch, f"'{node.buffer.name}' is freed, but is not scratch")
+        if isinstance(node, Attribute) and node.key == "alias" and isinstance(node.subject, Var):
+            del below[-1]  # The subject only lends its name.
         if isinstance(node, Allocate):
             bound = node.buffer
             self.require(bound.shape is not None and bound.data is None, f"scratch '{bound.name}' needs a shape alone")

@@ -127,3 +127,10 @@ def test_a_manifest_has_those_flags_too(cli, target, status):
     Path("gate").mkdir()
     Path("gate/nestproof.toml").write_text(f'version = 2\n[[pair]]\nbefore = "../a.c"\nafter = "../b.c"\n{keys}\n')
     assert cli("check", "gate").status == status
+
+
+def test_a_kernel_that_takes_a_union_is_saved_and_rechecked(cli):
+    write(a_c="union u { int i; unsigned k; };\nvoid f(const union u *p, int y[4]) { y[p->k] = 1; }")
+    assert cli("show", "a.c", "--save", "a.json").status == 0
+    assert cli("prove", "a.json", "a.c", "--assume", "p->k < 4", "--certificate", "proof").status == 0
+    assert cli("recheck", "proof").status == 0
