@@ -54,12 +54,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--html", type=flags.output_file, metavar="FILE.html", help="write a report as one page")
 
 
-def _read(source: str, deadline: Deadline | None, jobs: int) -> list[Claim | Unreadable]:
+def _read(source: str, deadline: Deadline | None, jobs: int, cache: ProofCache | None) -> list[Claim | Unreadable]:
     if deadline is None:
-        return read_claims(source, Options.timeout, jobs)
+        return read_claims(source, Options.timeout, jobs, cache)
     if deadline.left:
         with suppress(OutOfTime), time_limit(deadline):
-            return read_claims(source, None, jobs)
+            return read_claims(source, None, jobs, cache)
     return [Unreadable(source, "", TimeoutError(deadline.ran_out("reading")))]
 
 
@@ -119,7 +119,7 @@ def execute(arguments: argparse.Namespace) -> Outcome:
         entries: list[Claim | Unreadable] = []
         for source in sources:
             update(f"reading {source}")
-            entries += _read(source, deadline, arguments.jobs or 1)
+            entries += _read(source, deadline, arguments.jobs or 1, cache)
         known = {size.name for entry in entries if isinstance(entry, Claim) for size in sizes(entry.before)}
         for name in () if deadline and not deadline.left else settings.sizes.keys() - known:
             raise InputError(f"no kernel has a size '{name}'; they have {', '.join(sorted(known)) or 'none'}")

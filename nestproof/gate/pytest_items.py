@@ -17,10 +17,15 @@ from nestproof.reports.gate import item_text
 from refimpl.recursion import recurses_deeply
 
 
+def _cache(config: pytest.Config) -> ProofCache | None:
+    """In pytest's own cache, so that --cache-clear and -p no:cacheprovider apply to it."""
+    return ProofCache(config.cache.mkdir("nestproof")) if hasattr(config, "cache") else None
+
+
 class ClaimsFile(pytest.File):
     @recurses_deeply
     def collect(self) -> list[pytest.Item]:
-        entries = read_claims(os.path.relpath(self.path))
+        entries = read_claims(os.path.relpath(self.path), cache=_cache(self.config))
         return [ClaimItem.from_parent(self, name=entry.name or self.path.name, entry=entry) for entry in entries]
 
 
@@ -34,8 +39,7 @@ class ClaimItem(pytest.Item):
         if isinstance(self.entry, Unreadable):
             item = unreadable_item(self.entry)
         else:
-            # In pytest's own cache, so that --cache-clear and -p no:cacheprovider apply to it.
-            cache = ProofCache(self.config.cache.mkdir("nestproof")) if hasattr(self.config, "cache") else None
+            cache = _cache(self.config)
             job = job_for(self.entry, Settings(strict=self.config.getoption("nestproof_strict")), cache)
             item = finish(job, perform(job), cache)
         if not item.state.passes:

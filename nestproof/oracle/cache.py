@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cache
@@ -24,7 +25,7 @@ from refimpl.serialize import fingerprint
 from verify.result import Counterexample, Finding, Result, Verdict
 
 VERSION = 1
-_LIBRARIES = ("z3-solver", "islpy", "numpy", "ml_dtypes", "mpmath")
+_LIBRARIES = ("z3-solver", "islpy", "numpy", "ml_dtypes", "mpmath", "libclang")
 
 
 def _digest(value: object) -> str:
@@ -114,9 +115,18 @@ class ProofCache:
         with suppress(InputError):
             self._save(entry, {"stage": stage, "entry": entry.name}, {})
 
-    def _save(self, entry: Path, record: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> None:
-        if not self.folder.exists():
+    def programs_folder(self) -> str:
+        """Where this version keeps what it has read."""
+        with suppress(InputError):
+            self._create()
+        return str(self.folder / "read" / prover_version())
+
+    def _create(self) -> None:
+        if not os.path.exists(self.folder):
             write_whole(self.folder / ".gitignore", "*\n")
+
+    def _save(self, entry: Path, record: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> None:
+        self._create()
         save_npz(entry, arrays | {"record": np.frombuffer(json.dumps(record).encode(), np.uint8)})
 
 

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from nestproof.oracle.cache import ProofCache
 from nestproof.oracle.claims import Claim, Unreadable
 from nestproof.oracle.manifest import PAIR_HEADER, read_manifest
 from refimpl.errors import InputError, Position
@@ -94,9 +95,13 @@ def _read_spec(source: str, timeout: float | None) -> Iterator[Claim]:
         yield Claim(file, name, sources, kernel.reference, kernel.program, options, kernel.allow_reassociation)
 
 
-def read_claims(source: str, timeout: float | None = Options.timeout, jobs: int = 1) -> list[Claim | Unreadable]:
+def read_claims(
+    source: str, timeout: float | None = Options.timeout, jobs: int = 1, cache: ProofCache | None = None
+) -> list[Claim | Unreadable]:
     """`source` is a manifest, a spec or `spec.py:NAME`."""
     try:
-        return list(read_manifest(Path(source), timeout, jobs) if _is_toml(source) else _read_spec(source, timeout))
+        if _is_toml(source):
+            return list(read_manifest(Path(source), timeout, jobs, cache.programs_folder() if cache else None))
+        return list(_read_spec(source, timeout))
     except Exception as error:
         return [Unreadable(source, "", error)]

@@ -7,7 +7,9 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -22,10 +24,10 @@ _Answers: TypeAlias = dict[_Request, Program | InputError]
 
 
 class Library:
-    """Patterns and matches are relative to `folder`."""
+    """Patterns and matches are relative to `folder`. `kept_in` is that of `CompilerOptions`."""
 
-    def __init__(self, folder: Path, jobs: int = 1) -> None:
-        self.folder, self._jobs = folder, jobs
+    def __init__(self, folder: Path, jobs: int = 1, kept_in: str | None = None) -> None:
+        self.folder, self._jobs, self._kept_in = folder, jobs, kept_in
         self.answers: _Answers = {}
 
     def path(self, name: str) -> str:
@@ -35,7 +37,7 @@ class Library:
         """As `load_for`."""
         if (path, compiler) not in self.answers:
             try:
-                self.answers[path, compiler] = load_for(path, compiler)
+                self.answers[path, compiler] = load_for(path, replace(compiler, kept_in=self._kept_in))
             except InputError as error:
                 self.answers[path, compiler] = error
         if isinstance(answer := self.answers[path, compiler], InputError):
@@ -46,7 +48,7 @@ class Library:
         """Only saves time: what a process fails to read is read again by `load`."""
         requests = dict.fromkeys((self.path(name), compiler) for name, compiler in names)
         if self._jobs > 1 and len(new := [request for request in requests if request not in self.answers]) > 1:
-            with closing(in_parallel(_read, new, self._jobs, Limits())) as finished:
+            with closing(in_parallel(partial(_read, self._kept_in), new, self._jobs, Limits())) as finished:
                 for _, answers in finished:
                     self.answers |= {} if isinstance(answers, Stopped) else answers
 
@@ -90,9 +92,9 @@ def _split(pattern: str) -> tuple[str, str]:
     return found[1], found[2] or ""
 
 
-def _read(request: _Request) -> _Answers:
+def _read(kept_in: str | None, request: _Request) -> _Answers:
     """An `Incomplete` holds a function, which cannot leave its process."""
-    library = Library(Path())
+    library = Library(Path(), 1, kept_in)
     with suppress(Exception):
         load_together([request[0]], request[1], library.load)
     return {key: answer for key, answer in library.answers.items() if not isinstance(answer, Incomplete)}

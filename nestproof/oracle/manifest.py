@@ -180,9 +180,9 @@ def _is_family(pair: Mapping[str, Any]) -> bool:
     return "variant" in pair or not isinstance(after, str) or "*" in after
 
 
-def read_manifest(path: Path, timeout: float | None, jobs: int = 1) -> Iterator[Claim | Unreadable]:
+def read_manifest(path: Path, timeout: float | None, jobs: int, kept_in: str | None) -> Iterator[Claim | Unreadable]:
     """A broken pair does not stop the rest. `timeout` is for the pairs that state none. `jobs` read at a time."""
-    (defaults, pairs), library = _parse(path), Library(path.parent, jobs)
+    (defaults, pairs), library = _parse(path), Library(path.parent, jobs, kept_in)
     defaults = replace(defaults, keys={"timeout": timeout, **defaults.keys})
     names: set[str] = set()
     for number, (pair, variants) in enumerate(pairs, 1):

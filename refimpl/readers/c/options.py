@@ -40,12 +40,16 @@ class OtherTarget(InputError):
 
 @immutable
 class CompilerOptions:
-    """`-I`, `-D` and `--target`; and `--in-place`, in the names of the one function that is read."""
+    """`-I`, `-D` and `--target`; and `--in-place`, in the names of the one function that is read.
+
+    `kept_in` is a folder for programs that were read, which no other version of this code or of clang may use.
+    """
 
     include: tuple[str, ...] = ()
     define: tuple[str, ...] = ()
     target: str | None = None
     in_place: tuple[tuple[str, str], ...] = ()
+    kept_in: str | None = None
 
     def as_flags(self) -> list[str]:
         given = [*(("-I", folder) for folder in self.include), *(("-D", macro) for macro in self.define)]

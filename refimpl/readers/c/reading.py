@@ -11,7 +11,7 @@ from refimpl.errors import InputError, Position, exceeded
 from refimpl.ir import Program
 from refimpl.limits import MAX_DEPTH, check_limits
 from refimpl.readers.c.front import libclang
-from refimpl.readers.c.front.unit import read_unit
+from refimpl.readers.c.front.unit import digest_of, read_unit
 from refimpl.readers.c.lower.program import lower_program
 from refimpl.readers.c.options import CompilerOptions
 from refimpl.recursion import recurses_deeply
@@ -35,9 +35,17 @@ def read_apart(text: str, path: Path, name: str | None, options: CompilerOptions
 
 @recurses_deeply
 def read_here(text: str, path: Path, name: str | None, options: CompilerOptions) -> Program:
+    if digest := options.kept_in and digest_of(text, path, options):
+        from refimpl.readers.c import kept
+
+        if known := kept.get(entry := kept.entry_for(digest, name, options)):
+            return known
     try:
-        program = lower_program(replace(read_unit(text, path, name, options), in_place=options.in_place))
+        unit = read_unit(text, path, name, options)
+        program = lower_program(replace(unit, in_place=options.in_place))
     except RecursionError:
         raise exceeded("the nesting", MAX_DEPTH, Position(str(path))) from None
     check_limits(program)
+    if digest and unit.digest == digest:
+        kept.put(entry, program)
     return program

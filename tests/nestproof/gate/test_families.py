@@ -60,10 +60,12 @@ def test_a_variant_adds_to_its_family_and_that_to_the_defaults(library, jobs):
     assert (special.assume, special.shapes) == (("n >= 1", "n % 2 == 0"), {"x": "n + 1", "y": "n"})
 
 
-def test_one_table_and_a_cache_that_follows_headers(library):
+def test_one_table_and_a_cache_that_follows_headers(library, monkeypatch):
     lines = [line.split() for line in library("check", "-q").out.splitlines()]
     assert ["twice", "3", "1", "0", "1"] in lines and not any(line[-1:] == ["passed"] for line in lines)
-    assert library("check", "--json").json["proofs"] == {"new": 0, "cached": 4}
+    with monkeypatch.context() as patch:
+        patch.delattr("refimpl.readers.c.reading.lower_program")
+        assert library("check", "--json", "-j", "2").json["proofs"] == {"new": 0, "cached": 4}
     Path("include/inner.h").write_text("#define FACTOR 3\n")
     report = library("check", "--json").json
     assert report["proofs"] == {"new": 1, "cached": 3}

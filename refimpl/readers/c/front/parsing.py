@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 from pathlib import Path
@@ -28,7 +29,10 @@ _FLAGS = (
     *("-Wno-everything", "-Wsystem-headers", "-W#pragma-messages"),
     *("-Wunknown-pragmas", "-Wsource-uses-openmp", "-Wunknown-attributes", "-Wimplicit-function-declaration"),
     "-Wno-error=implicit-function-declaration",
+    *("-Wdeprecated-pragma", "-Wdate-time"),
 )
+# So that clang warns of each use. Their values show in no file that is read.
+_WATCHED = "#pragma clang deprecated(__has_include)\n#pragma clang deprecated(__has_include_next)\n"
 # What the C library's headers hold once gcc has preprocessed them.
 _OF_GCC = {
     "_Float32": "float",
@@ -41,13 +45,17 @@ _OF_GCC = {
 
 @immutable
 class Parsed:
-    """`sources` holds the text of each of the user's files."""
+    """`sources` holds the text of each of the user's files.
+
+    Under the same options, two parses with one `digest` are the same. There is one only if programs are kept.
+    """
 
     unit: Any
     target: Target
     pragmas: dict[int, Pragma]
     sources: dict[str, str]
     has_intrinsics: bool
+    digest: str | None
 
     @property
     def errors(self) -> list[Any]:
@@ -67,16 +75,19 @@ def parse(text: str, path: Path, options: CompilerOptions, standard: str) -> Par
     def run(prelude: str) -> Any:
         files = [(name, pragmas.exposed(source)) for name, source in sources.items()]
         try:
-            return index.parse(file, arguments, [*files, *vendors.items(), (_PRELUDE, prelude + definitions)])
+            return index.parse(
+                file, arguments, [*files, *vendors.items(), (_PRELUDE, _WATCHED + prelude + definitions)]
+            )
         except cindex.TranslationUnitLoadError:  # clang has crashed, and has caught that itself
             raise MemoryError from None
         except UnicodeError:
             raise InputError("clang cannot parse this file", Position(str(path))) from None
 
     vendors: dict[str, str] = {}
+    keeps = options.kept_in is not None
     _serve_intrinsics(target, sources, vendors)
     unit = run(pragmas.REPORTING)
-    while _read_headers(unit, sources) | _serve_intrinsics(target, sources, vendors):
+    while _read_headers(unit, sources, keeps) | _serve_intrinsics(target, sources, vendors):
         unit = run(pragmas.REPORTING)
     for header in filter(None, map(_missing_header, _errors(unit))) if options.target is None else ():
         if (other := _vendor_of(header)) not in (None, target.name):
@@ -84,7 +95,17 @@ def parse(text: str, path: Path, options: CompilerOptions, standard: str) -> Par
     found = _reported_pragmas(unit)
     if any(pragma.expansion(number) for number, pragma in found.items()):
         unit = run(pragmas.expanding(found))
-    return Parsed(unit, target, found, sources, any(each.include.name == _INTRINSICS for each in unit.get_includes()))
+    has_intrinsics = any(each.include.name == _INTRINSICS for each in unit.get_includes())
+    return Parsed(unit, target, found, sources, has_intrinsics, _digest(unit, sources, standard) if keeps else None)
+
+
+def _digest(unit: Any, sources: dict[str, str], standard: str) -> str | None:
+    """Of each file's text, and of which file each `#include` led to. None if that does not settle the tokens."""
+    if any(diagnostic.option in ("-Wdeprecated-pragma", "-Wdate-time") for diagnostic in unit.diagnostics):
+        return None
+    entered = [(each.include.name, each.depth, each.location.offset) for each in unit.get_includes()]
+    searched = [os.environ.get(name) for name in ("CPATH", "C_INCLUDE_PATH")]  # The second makes system headers.
+    return hashlib.sha256(ascii((standard, sources, entered, searched)).encode()).hexdigest()
 
 
 def as_input_error(diagnostic: Any, file: str) -> InputError:
@@ -133,15 +154,18 @@ def _definitions(text: str, options: CompilerOptions) -> str:
     return marks + pragmas.exposed("".join(f"#define {name} {value}\n\n" for name, value in pairs))
 
 
-def _read_headers(unit: Any, sources: dict[str, str]) -> bool:
-    """Adds the user's headers that are new. Says whether clang has to see one in another form than it did."""
+def _read_headers(unit: Any, sources: dict[str, str], exactly: bool) -> bool:
+    """Adds the user's headers that are new. Says whether clang has to see one in another form than it did.
+
+    With `exactly` it always has to, since the file may have been edited in between.
+    """
     names = [inclusion.include.name for inclusion in unit.get_includes()]
     names += [m[1] for e in _errors(unit) if (m := re.search("byte order mark detected in '(.*)', but", e.spelling))]
     changed = False
     for name in dict.fromkeys(names):
-        if name not in sources and not name.startswith(BUILT_IN):
+        if name not in sources and (not name.startswith(BUILT_IN) or ".." in name.removeprefix(BUILT_IN)):
             sources[name] = read_text(name)
-            changed |= pragmas.exposed(sources[name]).encode() != Path(name).read_bytes()
+            changed |= exactly or pragmas.exposed(sources[name]).encode() != Path(name).read_bytes()
     return changed
 
 

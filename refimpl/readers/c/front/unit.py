@@ -26,6 +26,16 @@ _DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(if|ifdef|ifndef|elif|else|endif)\b(.*)"
 _MAX_MACROS_NAMED = 8
 
 
+def digest_of(text: str, path: Path, options: CompilerOptions) -> str | None:
+    """The one that `read_unit` gives a file in C17, for the cost of the parse alone."""
+    try:
+        return parse(text, path, options, "gnu17").digest
+    except OtherTarget:
+        raise
+    except InputError:
+        return None
+
+
 def read_unit(text: str, path: Path, name: str | None, options: CompilerOptions) -> Unit:
     """As C17, which compilers default to, or else as C23."""
     try:
@@ -59,7 +69,7 @@ class _Reader:
         parts = (part for part in survey.walk(*code) if isinstance(part, nodes.Expression))
         taken = [self.converter.assumptions[part] for part in parts if part in self.converter.assumptions]
         assumptions = tuple(dict.fromkeys([self._compiler(), *taken]))
-        return Unit(entry, variables, self.parsed.target, assumptions, self.parsed.has_intrinsics)
+        return Unit(entry, variables, self.parsed.target, assumptions, self.parsed.has_intrinsics, self.parsed.digest)
 
     def _refuse(self, errors: Iterable[Any]) -> None:
         for error in errors:

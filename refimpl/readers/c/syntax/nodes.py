@@ -63,6 +63,7 @@ class Unit:
     target: Target
     assumptions: tuple[str, ...]
     has_intrinsics: bool  # whether it includes a header of the target's vendor
+    digest: str | None  # that of the parse which it came from
     in_place: tuple[tuple[str, str], ...] = ()  # parameters that are one buffer
 
 
