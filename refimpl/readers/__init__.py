@@ -29,6 +29,7 @@ __all__ = [
     "within_limits",
 ]
 
+_C_SUFFIXES = (".c", ".h", ".i")
 _TVM_DECORATOR = re.compile(r"^[ \t]*@[ \t]*(?:[\w.]*\b(?:prim_func|ir_module)|tvm\.script\.tir)\b", re.MULTILINE)
 _TRIPLE_QUOTED = re.compile(r"#.*|\"\"\"(?s:.*?)\"\"\"|'''(?s:.*?)'''")
 _MLIR_FUNCTION = re.compile(r'^[ \t]*"?func\.func\b', re.MULTILINE)
@@ -45,9 +46,20 @@ def load_together(
 ) -> tuple[list[Program], CompilerOptions]:
     """For one target. If none is given, it is the one whose intrinsics a file includes."""
     try:
+        if read is None and len(paths) > 1 and not compiler.in_place and (programs := _all_in_c(paths, compiler)):
+            return programs, compiler
         return _completed([partial(read or load_for, path, compiler) for path in paths]), compiler
     except OtherTarget as wanted:
         return load_together(paths, replace(compiler, target=wanted.cause), read)
+
+
+def _all_in_c(paths: Sequence[str | Path], compiler: CompilerOptions) -> list[Program] | None:
+    named = [split_name(str(path)) for path in paths]
+    if not all(Path(file).suffix.lower() in _C_SUFFIXES for file, _ in named):
+        return None
+    from refimpl.readers.c.reading import read_apart
+
+    return read_apart([(_text_of(file), Path(file), name) for file, name in named], compiler)
 
 
 @recurses_deeply
@@ -100,11 +112,15 @@ def split_name(argument: str) -> tuple[str, str | None]:
     return file, name
 
 
-def _read(file: str, name: str | None, compiler: CompilerOptions | None) -> Program:
-    text, suffix = read_text(file), Path(file).suffix.lower()
-    if not text.strip():
+def _text_of(file: str) -> str:
+    if not (text := read_text(file)).strip():
         raise InputError("the file is empty", Position(file))
-    if suffix in (".c", ".h", ".i"):
+    return text
+
+
+def _read(file: str, name: str | None, compiler: CompilerOptions | None) -> Program:
+    text, suffix = _text_of(file), Path(file).suffix.lower()
+    if suffix in _C_SUFFIXES:
         from refimpl.readers.c import read_c
 
         return read_c(text, Path(file), name, compiler)

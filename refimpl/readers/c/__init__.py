@@ -17,4 +17,4 @@ def read_c(text: str, path: Path, name: str | None = None, options: CompilerOpti
     """The function `name`, or else the one that nothing calls."""
     from refimpl.readers.c.reading import read_apart
 
-    return read_apart(text, path, name, options or CompilerOptions())
+    return read_apart([(text, path, name)], options or CompilerOptions())[0]

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
+from typing import TypeAlias
 
 from refimpl import processes
 from refimpl.errors import InputError, Position, exceeded
@@ -16,15 +20,26 @@ from refimpl.readers.c.lower.program import lower_program
 from refimpl.readers.c.options import CompilerOptions
 from refimpl.recursion import recurses_deeply
 
+Source: TypeAlias = tuple[str, Path, str | None]  # the text, its file and the function to read
+
 MAX_SECONDS = 60  # of the processor
 MAX_MEBIBYTES = 2_048
 
 
-def read_apart(text: str, path: Path, name: str | None, options: CompilerOptions) -> Program:
+def read_apart(sources: Sequence[Source], options: CompilerOptions) -> list[Program]:
+    """One child reads them all, since starting one costs more than a small file does."""
     libclang.load()  # once, for all children
     import_module("refimpl.semantics")  # likewise: nearly every file has a constant to fold, and this loads numpy
     limits = processes.Limits(MAX_SECONDS, MAX_MEBIBYTES << 20, quiet=True)
-    answer, position = processes.call(read_here, text, path, name, options, limits=limits), Position(str(path))
+    with closing(processes.each(partial(_read_source, options), sources, limits)) as answers:
+        return [_program(answer, Position(str(path))) for answer, (_, path, _) in zip(answers, sources, strict=True)]
+
+
+def _read_source(options: CompilerOptions, source: Source) -> Program:
+    return read_here(*source, options)
+
+
+def _program(answer: Program | processes.Stopped, position: Position) -> Program:
     if isinstance(answer, Program):
         return answer
     if answer.cause == "time":

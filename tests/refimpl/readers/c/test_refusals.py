@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from refimpl.errors import InputError
+from refimpl.readers import CompilerOptions, load_together
 from refimpl.readers.c import read_c
 from tests.refimpl.readers.c.idioms import AFFINE, OTHERS, PRELUDE
 from tests.refimpl.readers.c.reading import HEADERS, kernel, read
@@ -137,6 +138,14 @@ def test_limits(text, cause, monkeypatch):
     monkeypatch.setattr("refimpl.readers.c.reading.MAX_SECONDS", 1 if text.startswith("#define") else 60)
     with pytest.raises(InputError, match=cause):
         read_c(text, Path("kernel.c"))
+
+
+@pytest.mark.parametrize("names", [("plain.c", "deep.c"), ("deep.c", "plain.c")])
+def test_of_files_that_are_read_together_the_one_that_crashes_clang_is_named(tmp_path, names):
+    (tmp_path / "plain.c").write_text(kernel(";"))
+    (tmp_path / "deep.c").write_text("int a = " + "-" * 400_001 + "1;")
+    with pytest.raises(InputError, match=r"deep\.c: this file nests too deeply"):
+        load_together([tmp_path / name for name in names], CompilerOptions())
 
 
 def damaged(seed):
