@@ -92,6 +92,7 @@ class Item:
     def to_json(self) -> dict[str, Any]:
         report: dict[str, Any] = {
             "file": self.file,
+            "line": (self.claim and self.claim.line) or None,
             "name": self.name,
             "family": self.family,
             "passed": self.state.passes,

@@ -126,7 +126,7 @@ def _entries(text: str, file: str) -> list[Any]:
     if not (isinstance(document, dict) and document.get("format") == FORMAT):
         raise InputError(f'this JSON is not a program: it lacks "format": "{FORMAT}"', Position(file))
     if (version := document.get("version")) not in (1, VERSION):
-        raise InputError(f"the format's version is {version!s:.20}; this release reads 1 and {VERSION}", Position(file))
+        raise InputError(f"the format's version is {version!r:.20}; this release reads 1 and {VERSION}", Position(file))
     entries = document.get("nodes")
     if not isinstance(entries, list):
         raise InputError('"nodes" must be a list', Position(file))

@@ -76,7 +76,8 @@ def _digest(file: str) -> str | None:
 
 
 def discard(folder: str | Path, keep: Iterable[str | os.PathLike[str]] = ()) -> None:
-    """Removes the certificate in `folder`, if there is one, and no other file."""
+    """Removes the certificate in `folder`, if there is one, and no other file. Refuses one that `save` would harm."""
+    _keep_foreign(Path(folder))
     try:
         index = _index(Path(folder))
     except InputError:
@@ -89,6 +90,18 @@ def discard(folder: str | Path, keep: Iterable[str | os.PathLike[str]] = ()) -> 
             path.unlink(missing_ok=True)
         except OSError as error:
             raise InputError(f"cannot remove an old certificate: {error.strerror}", Position(str(path))) from None
+
+
+def _keep_foreign(folder: Path) -> None:
+    """These two names are common. A `save` that was interrupted leaves a proof only beside its programs."""
+    index, proof = folder / _INDEX, folder / _PROOF
+    is_ours = False
+    with suppress(InputError):
+        is_ours = os.path.isfile(index) and FORMAT in read_text(index)
+    for path, may_go in ((index, is_ours), (proof, is_ours or os.path.exists(folder / "before.program.json"))):
+        if os.path.exists(path) and not may_go:
+            cause = "this is not part of a certificate, and is left as it is; choose another folder"
+            raise InputError(cause, Position(str(path)))
 
 
 def _json(path: Path) -> Any:

@@ -33,7 +33,8 @@ _LIBRARY = re.compile(
     |[lt]?gamma|[jy][01n]|logb|ldexp|frexp|modf|scalbn?|remainder|copysign|sincos|nan|conj|c(abs|arg|exp|log|pow))[fl]?
     |(m|c|re|aligned_)alloc|alloca|free|mem(cpy|set|move|cmp|chr)|b(zero|copy|cmp)|l?l?abs|l?l?div|r?index|abort|exit
     |str(n?(cpy|cat|cmp|len|dup)|r?chr|str)|v?[fs]?n?(printf|scanf)|f?put[sc]|putchar|is(nan|inf|finite|digit|alpha)
-    |read|write|open|close|dup2?|fork|mmap|mprotect|prctl|signal|sigaction|sysconf|select|time|rand|ffs""",
+    |read|write|open|close|dup2?|fork|mmap|mprotect|prctl|signal|sigaction|sysconf|select|time|rand|ffs
+    |NAN|INFINITY|HUGE_VAL[FL]?|EOF|FILE|BUFSIZ|I|std(in|out|err)""",
     re.VERBOSE,
 )
 

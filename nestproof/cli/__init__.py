@@ -36,7 +36,7 @@ COMMANDS = {
 
 _LEAST_MEBIBYTES = 240
 _EPILOG = """\
-A PROGRAM is a .tir, .tvm.py, .c or .json file, or spec.py:NAME. FILE:NAME picks one of several functions.
+A PROGRAM is a .c, .mlir, .stmt, .tvm.py, .tir or .json file, or spec.py:NAME. FILE:NAME picks one of several functions.
 Exit status: 0 proved, 1 refuted or not accepted, 2 bad input, 3 unknown, 70 a bug in nestproof.
 Run 'nestproof COMMAND --help' for a command's flags."""
 

@@ -33,7 +33,7 @@ _DEFAULT_PATHS = ("specs", "nestproof.toml")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    summary = "specs, spec.py:NAME, manifests or folders of them (default: specs and nestproof.toml, or else .)"
+    summary = "specs, manifests, FILE:NAME or folders (default: specs and nestproof.toml, or else .)"
     add("paths", metavar="SPEC_OR_FOLDER", nargs="*", help=summary)
     flags.add_runner_flags(parser)
     flags.add_require_vectors(parser)
@@ -52,6 +52,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--counterexample", type=flags.folder, metavar="DIR", help=summary)
     add("--junit", type=flags.output_file, metavar="FILE.xml", help="write a JUnit report")
     add("--html", type=flags.output_file, metavar="FILE.html", help="write a report as one page")
+
+
+def _find(paths: list[str], deadline: Deadline | None) -> tuple[list[str], list[str]]:
+    with suppress(OutOfTime), time_limit(deadline):
+        return find_sources(paths)
+    return paths, []  # There is no time left to read any of them, which each then says.
 
 
 def _read(source: str, deadline: Deadline | None, jobs: int, cache: ProofCache | None) -> list[Claim | Unreadable]:
@@ -101,6 +107,8 @@ def execute(arguments: argparse.Namespace) -> Outcome:
         raise InputError("--jobs is for this machine, and --scheduler for a cluster; give only one")
     if arguments.prove_only and arguments.require_vectors:
         raise InputError("--require-vectors needs the emit stage, which --prove-only leaves out")
+    if arguments.junit and arguments.html and os.path.abspath(arguments.junit) == os.path.abspath(arguments.html):
+        raise InputError("--junit and --html name the same file")
     deadline = arguments.timeout and Deadline(arguments.timeout)
     settings = Settings(
         arguments.strict,
@@ -115,7 +123,7 @@ def execute(arguments: argparse.Namespace) -> Outcome:
     workers = (arguments.jobs or 1) if arguments.scheduler is None else arguments.scheduler
     done: dict[int, Item] = {}
     with progress("looking for specs") as update:
-        sources, ignored = find_sources(arguments.paths or [*filter(os.path.exists, _DEFAULT_PATHS)] or ["."])
+        sources, ignored = _find(arguments.paths or [*filter(os.path.exists, _DEFAULT_PATHS)] or ["."], deadline)
         entries: list[Claim | Unreadable] = []
         for source in sources:
             update(f"reading {source}")

@@ -16,7 +16,8 @@ from refimpl.errors import InputError, Position
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("program", metavar="PROGRAM")
-    parser.add_argument("-o", "--folder", metavar="FOLDER", required=True, help="where NAME.c and NAME.h go")
+    summary = "where NAME.c and NAME.h go"
+    parser.add_argument("-o", "--folder", type=flags.folder, metavar="FOLDER", required=True, help=summary)
     parser.add_argument("--name", help="the C function's name (default: the program's)")
     flags.add_c_flags(parser)
     flags.add_require_vectors(parser)

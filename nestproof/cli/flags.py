@@ -40,16 +40,23 @@ def whole_number(least: int) -> Callable[[str], int]:
     return convert
 
 
+def _named(text: str) -> str:
+    """An empty name, as from a shell variable that is not set, would stand for the current folder."""
+    if not text:
+        raise argparse.ArgumentTypeError("the name is empty")
+    return text
+
+
 def output_file(text: str) -> str:
     """Refused before any work is done."""
-    keep_if_source(text)
+    keep_if_source(_named(text))
     if os.path.isdir(text):
         raise argparse.ArgumentTypeError(f"expected a file's name, but '{text}' is a folder")
     return text
 
 
 def folder(text: str) -> str:
-    if os.path.isfile(text):
+    if os.path.exists(_named(text)) and not os.path.isdir(text):
         raise argparse.ArgumentTypeError(f"expected a folder, but '{text}' is a file")
     return text
 

@@ -39,7 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--timeout", type=flags.seconds, default=10, metavar="S", help="CPU seconds for one check (default: 10)")
     add("--fail-fast", action="store_true", help="stop at the first failure")
     add("--shrink", type=natural, default=60, metavar="S", help="seconds to shrink each failure (default: 60)")
-    add("--save", default="fuzz-failures", metavar="DIR", help="the folder for failures (default: %(default)s)")
+    summary = "the folder for failures (default: %(default)s)"
+    add("--save", type=flags.folder, default="fuzz-failures", metavar="DIR", help=summary)
 
 
 def _saved(failure: Failure, arguments: argparse.Namespace) -> dict[str, Any]:

@@ -26,7 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("before", metavar="BEFORE", help="the plain program; names in the flags are its names")
     parser.add_argument("after", metavar="AFTER", nargs="?", help="the optimised one; parameters pair by position")
     flags.add_proof_flags(parser)
-    parser.add_argument("--certificate", metavar="DIR", help="save the proof, for 'nestproof recheck'")
+    summary = "save the proof, for 'nestproof recheck'"
+    parser.add_argument("--certificate", type=flags.folder, metavar="DIR", help=summary)
     flags.add_timeout(parser, Options.timeout)
 
 

@@ -48,10 +48,6 @@ def replace_closed_streams() -> None:
             setattr(sys, name, os.fdopen(descriptor, "w" if descriptor else "r", closefd=False))
 
 
-def _harmless(text: str) -> str:
-    return github.without_commands(printable(text)) if github.is_watching() else printable(text)
-
-
 def print_annotations(report: Mapping[str, Any], on_error_stream: bool) -> None:
     """GitHub Actions reads both streams."""
     stream = sys.stderr if on_error_stream else sys.stdout
@@ -65,7 +61,7 @@ def print_annotations(report: Mapping[str, Any], on_error_stream: bool) -> None:
 def print_error(text: str) -> None:
     """If standard error cannot be written, the exit status is all that is left to tell."""
     try:
-        print(_harmless(text), file=sys.stderr, flush=True)
+        print(github.harmless(text), file=sys.stderr, flush=True)
     except OSError:
         _discard(sys.stderr.fileno())
 
@@ -74,7 +70,7 @@ def print_now(text: str) -> None:
     """Prints on standard output, in place of the progress, which comes back at its next tick."""
     _clear_line()
     try:
-        print(_harmless(text), flush=True)
+        print(github.harmless(text), flush=True)
     except OSError as error:
         _discard(sys.stdout.fileno())  # Or Python tries to flush again at exit.
         if not isinstance(error, BrokenPipeError):  # `| head` is no failure

@@ -18,7 +18,7 @@ from nestproof.oracle.claims import Claim
 from nestproof.oracle.indirect_sampling import RealPair
 from nestproof.outcomes import C_STAGE, Item, Stage, State
 from nestproof.reports import verdict as words
-from refimpl.errors import Fault, InputError
+from refimpl.errors import Fault, InputError, Position
 from refimpl.interpreter.indirect.traffic import padding_traffic
 from refimpl.ir.analysis import sizes as sizes_of
 from refimpl.processes import Deadline, Limits, Stopped, follow
@@ -61,7 +61,7 @@ def perform(job: Job) -> Item:
         proof = _prove(job)
         stages = [_proof_stage(job, proof)]
     except Exception as error:
-        stages = [Stage.stopped_by("prove", error)]
+        stages = [_not_posed(claim, error)]
     if proof and claim.run and not job.settings.prove_only:
         stages += _execute(job, proof.verdict)
     stages.sort(key=lambda stage: _ORDER.index(stage.name))
@@ -73,6 +73,15 @@ def _prove(job: Job) -> Result:
         raise InputError("this worker runs another version of nestproof, Z3, isl or numpy than the client does")
     claim = job.claim
     return job.known or verify.prove(claim.before, claim.after, claim.options, None, job.settings.deadline)
+
+
+def _not_posed(claim: Claim, error: Exception) -> Stage:
+    """The prover speaks of flags, and knows nothing of the manifest that gave them."""
+    if not (claim.line and isinstance(error, InputError)):
+        return Stage.stopped_by("prove", error)
+    pair = Position(claim.file, claim.line)
+    stage = Stage.stopped_by("prove", InputError(error.cause, error.position or pair))
+    return replace(stage, details=(f"the flags are the keys of the pair at {pair}",)) if error.position else stage
 
 
 def _proof_stage(job: Job, proof: Result) -> Stage:

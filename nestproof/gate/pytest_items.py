@@ -14,6 +14,7 @@ from nestproof.oracle.cache import ProofCache
 from nestproof.oracle.claims import Claim, Unreadable
 from nestproof.oracle.discovery import read_claims
 from nestproof.reports.gate import item_text
+from nestproof.reports.github import harmless
 from refimpl.recursion import recurses_deeply
 
 
@@ -26,7 +27,7 @@ class ClaimsFile(pytest.File):
     @recurses_deeply
     def collect(self) -> list[pytest.Item]:
         entries = read_claims(os.path.relpath(self.path), cache=_cache(self.config))
-        return [ClaimItem.from_parent(self, name=entry.name or self.path.name, entry=entry) for entry in entries]
+        return [ClaimItem.from_parent(self, name=harmless(each.name or self.path.name), entry=each) for each in entries]
 
 
 class ClaimItem(pytest.Item):
@@ -43,8 +44,8 @@ class ClaimItem(pytest.Item):
             job = job_for(self.entry, Settings(strict=self.config.getoption("nestproof_strict")), cache)
             item = finish(job, perform(job), cache)
         if not item.state.passes:
-            pytest.fail(item_text(item), pytrace=False)
-        self.add_report_section("call", "nestproof", item_text(item))
+            pytest.fail(harmless(item_text(item)), pytrace=False)
+        self.add_report_section("call", "nestproof", harmless(item_text(item)))
         self.user_properties += [(f"nestproof {s.state}", s.name) for s in item.stages if s.state != "passed"]
 
     def reportinfo(self) -> tuple[Path, int, str]:

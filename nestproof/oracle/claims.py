@@ -36,6 +36,7 @@ class Claim:
     run: bool = True
     compiler: CompilerOptions = field(default_factory=CompilerOptions)
     family: str | None = None  # of a manifest's pair that stands for several
+    line: int = 0  # of its pair or variant in the manifest
 
     def accepts(self, verdict: Verdict) -> bool:
         """An expected refutation must come. An expected `unknown` or `reassociated` may turn into a proof."""

@@ -24,6 +24,12 @@ def _is_toml(path: str | Path) -> bool:
     return Path(path).suffix.lower() == ".toml"
 
 
+def _split(source: str) -> tuple[str, str]:
+    """`FILE:NAME`. The name of a manifest's item may hold paths, and colons."""
+    found = re.fullmatch(r"(.*?\.(?:py|toml)):(.*)", source, re.IGNORECASE | re.DOTALL)
+    return (found[1], found[2]) if found and not os.path.exists(source) else (source, "")
+
+
 def _may_be_spec(path: Path) -> bool:
     return path.suffix.lower() == ".py" and not any(map(Path(path.name.lower()).match, _NEVER_A_SPEC))
 
@@ -31,6 +37,8 @@ def _may_be_spec(path: Path) -> bool:
 def holds_claims(path: Path) -> bool:
     """Whether a file that was found, rather than named, is taken. Python that is no spec must never be executed."""
     if not _may_be_spec(path) and not _is_toml(path):
+        return False
+    if os.path.exists(path) and not os.path.isfile(path):  # Reading a FIFO would wait for ever.
         return False
     try:
         text = read_text(path)
@@ -57,7 +65,8 @@ def find_sources(paths: Sequence[str]) -> tuple[list[str], list[str]]:
     ignored: list[str] = []
     for path in paths:
         if not os.path.isdir(path):
-            taken.append(os.path.normpath(path))
+            named, wanted = _split(path)
+            taken.append(os.path.normpath(named) + f":{wanted}" * bool(wanted))
             continue
         files = list(_files_under(Path(path)))
         found = [file for file in files if holds_claims(file)]
@@ -67,16 +76,13 @@ def find_sources(paths: Sequence[str]) -> tuple[list[str], list[str]]:
                 cause += ", and programs in C, TVMScript or TIR go to 'nestproof prove' or into a manifest"
             raise InputError(cause, Position(path))
         taken += map(os.path.normpath, found)
-        ignored += [str(file) for file in files if _may_be_spec(file) and file not in found]
+        ignored += [str(file) for file in files if _may_be_spec(file) and file not in found and file.is_file()]
     return list(dict.fromkeys(taken)), ignored
 
 
-def _read_spec(source: str, timeout: float | None) -> Iterator[Claim]:
+def _read_spec(file: str, wanted: str, timeout: float | None) -> Iterator[Claim]:
     from refimpl.readers.spec import load_kernels
 
-    file, _, wanted = (
-        source.rpartition(":") if ".py:" in source.lower() and not os.path.exists(source) else (source, "", "")
-    )
     if is_tvmscript(read_text(file)) or not file.lower().endswith(".py") or file.lower().endswith(".tvm.py"):
         cause = "this is no spec or manifest; give it to 'nestproof prove', or list it in a manifest"
         raise InputError(cause, Position(file))
@@ -98,10 +104,11 @@ def _read_spec(source: str, timeout: float | None) -> Iterator[Claim]:
 def read_claims(
     source: str, timeout: float | None = Options.timeout, jobs: int = 1, cache: ProofCache | None = None
 ) -> list[Claim | Unreadable]:
-    """`source` is a manifest, a spec or `spec.py:NAME`."""
+    """`source` is a manifest or a spec. `:NAME` picks a family, an item or a kernel."""
+    file, wanted = _split(source)
     try:
-        if _is_toml(source):
-            return list(read_manifest(Path(source), timeout, jobs, cache.programs_folder() if cache else None))
-        return list(_read_spec(source, timeout))
+        if _is_toml(file):
+            return list(read_manifest(Path(file), wanted, timeout, jobs, cache.programs_folder() if cache else None))
+        return list(_read_spec(file, wanted, timeout))
     except Exception as error:
         return [Unreadable(source, "", error)]

@@ -69,7 +69,7 @@ class Library:
             if not (kept := list(filter(is_kept, names))):
                 raise InputError(f"'{pattern}' matches no function" + " that is not excluded" * bool(excluded))
             found += kept
-        return list(dict.fromkeys(found))
+        return list({os.path.normpath(name): name for name in found}.values())
 
     def _functions(self, files: Sequence[str], pattern: str, compiler: CompilerOptions) -> list[str]:
         """A file that cannot be read stands for its functions, so that it is reported."""

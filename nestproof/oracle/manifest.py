@@ -180,26 +180,50 @@ def _is_family(pair: Mapping[str, Any]) -> bool:
     return "variant" in pair or not isinstance(after, str) or "*" in after
 
 
-def read_manifest(path: Path, timeout: float | None, jobs: int, kept_in: str | None) -> Iterator[Claim | Unreadable]:
-    """A broken pair does not stop the rest. `timeout` is for the pairs that state none. `jobs` read at a time."""
+def _placed_error(error: Exception, table: _Table) -> Exception:
+    """A file that is not there is a mistake in the manifest."""
+    if isinstance(error, InputError) and not (
+        error.position and (error.position.line or os.path.exists(error.position.file))
+    ):
+        return InputError(str(error), table.position)
+    return error
+
+
+def read_manifest(
+    path: Path, wanted: str, timeout: float | None, jobs: int, kept_in: str | None
+) -> Iterator[Claim | Unreadable]:
+    """All items, or the family or item that is `wanted`. A broken pair does not stop the rest.
+
+    `timeout` is for the pairs that state none. `jobs` read at a time.
+    """
     (defaults, pairs), library = _parse(path), Library(path.parent, jobs, kept_in)
     defaults = replace(defaults, keys={"timeout": timeout, **defaults.keys})
     names: set[str] = set()
+    offered: dict[str, None] = {}
     for number, (pair, variants) in enumerate(pairs, 1):
         title = pair.keys.get("name")
         family = str(title or pair.keys.get("before", f"pair {number}")) if _is_family(pair.keys) else None
         try:
             members = _members(pair, variants, defaults, library)
         except InputError as error:
-            yield Unreadable(str(path), str(title or f"pair {number}"), error, family)
+            name = str(title or f"pair {number}")
+            offered[family or name] = None
+            if wanted in ("", family, name):
+                yield Unreadable(str(path), name, error, family)
             continue
-        library.read_ahead([(after, _compiler(table.keys, path.parent)) for table, after in members if after])
+        chosen = []
         for table, after in members:
             name = f"{title}[{after}]" if title and family else title or after or table.keys["before"]
             name = f"{name} (pair {number})" if name in names else name
             name = f"{name} ({len(names) + 1})" if name in names else name
             names.add(name)
+            offered[family or name] = None
+            chosen += [(table, after, name)] * (wanted in ("", family, name))
+        library.read_ahead([(after, _compiler(table.keys, path.parent)) for table, after, _ in chosen if after])
+        for table, after, name in chosen:
             try:
-                yield replace(_claim(path, name, table.keys, after, library), family=family)
+                yield replace(_claim(path, name, table.keys, after, library), family=family, line=table.position.line)
             except Exception as error:
-                yield Unreadable(str(path), name, error, family)
+                yield Unreadable(str(path), name, _placed_error(error, table), family)
+    if wanted and wanted not in names and wanted not in offered:
+        raise InputError(f"there is no family or item '{wanted}'; it has {', '.join(offered)}", Position(str(path)))

@@ -18,9 +18,11 @@ def is_watching() -> bool:
     return os.environ.get("GITHUB_ACTIONS") == "true"
 
 
-def without_commands(text: str) -> str:
-    """Spells out a character of whatever the runner would obey. JSON keeps its meaning."""
-    return _COMMAND.sub(lambda found: f"{found[1] or ''}\\u{ord(found[0][-1]):04x}", text)
+def harmless(text: str) -> str:
+    """Spells out a character of whatever a terminal or a watching runner would obey. JSON keeps its meaning."""
+    if not is_watching():
+        return printable(text)
+    return _COMMAND.sub(lambda found: f"{found[1] or ''}\\u{ord(found[0][-1]):04x}", printable(text))
 
 
 def annotation_lines(report: Mapping[str, Any]) -> list[str]:
@@ -28,27 +30,28 @@ def annotation_lines(report: Mapping[str, Any]) -> list[str]:
     if "error" in report:
         return [_annotation("error", report["error"], report["error"]["kind"])]
     if "items" not in report:
-        return list(_of_findings(report, "", None))
+        return list(_of_findings(report, "", {}))
     failed = (item for item in report["items"] if not item["passed"])
     return list(dict.fromkeys(line for item in failed for line in _of_item(item)))
 
 
 def _of_item(item: Mapping[str, Any]) -> Iterator[str]:
-    name = item["name"] or item["file"]
+    name, place = item["name"] or item["file"], {"file": item["file"], "line": item["line"]}
     for stage in item["stages"]:
         if stage["state"] in ("passed", "modelled", "not run"):
             continue
-        lines = list(_of_findings(item if stage["stage"] == "prove" else stage, f"{name}: ", item["file"]))
+        lines = list(_of_findings(item if stage["stage"] == "prove" else stage, f"{name}: ", place))
         if not any(line.startswith("::error") for line in lines):
-            told = {"message": stage["message"], "file": stage.get("file") or item["file"], "line": stage.get("line")}
+            told = stage if stage.get("file") else {**stage, **place}
             lines.append(_annotation("error", told, f"{name}: {stage['stage']}"))
         yield from lines
 
 
-def _of_findings(report: Mapping[str, Any], prefix: str, file: str | None) -> Iterator[str]:
+def _of_findings(report: Mapping[str, Any], prefix: str, place: Mapping[str, Any]) -> Iterator[str]:
+    """`place` is for those that have none."""
     for finding in report.get("findings", ()):
         if level := _LEVELS.get(finding["kind"], "error"):
-            yield _annotation(level, {**finding, "file": finding["file"] or file}, prefix + finding["kind"])
+            yield _annotation(level, finding if finding["file"] else {**finding, **place}, prefix + finding["kind"])
 
 
 def _annotation(level: str, told: Mapping[str, Any], title: str) -> str:

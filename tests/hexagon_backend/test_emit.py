@@ -64,7 +64,7 @@ def test_the_header_can_follow_the_standard_ones(tmp_path):
     assert "const int32_t *A" in emitted.header
 
 
-@pytest.mark.parametrize("name", ["a.b", "while", "exp", "memcpy", "np_fail", "1st", ""])
+@pytest.mark.parametrize("name", ["a.b", "while", "exp", "memcpy", "NAN", "EOF", "np_fail", "1st", ""])
 def test_an_unusable_function_name_is_refused(name):
     with pytest.raises(InputError, match="cannot name a C function"):
         emit(control_flow(), name)

@@ -1,6 +1,7 @@
 """Closed streams and shortages give a message and the right status, and never a traceback."""
 
 import errno
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -58,3 +59,37 @@ def test_control_characters_in_an_error_are_spelled_out(cli, words):
     write(b_py="import nestproof\nraise ValueError(chr(27) + '[2J')\n")
     told = cli(*words).err
     assert "\\x1b[2J" in told and told.strip().isprintable()
+
+
+@pytest.mark.parametrize("name", ["index.json", "proof.json"])
+@pytest.mark.parametrize("make", [os.mkfifo, lambda name: Path(name).write_text("{}")], ids=["FIFO", "file"])
+def test_a_certificate_takes_the_place_of_no_other_file(cli, name, make):
+    write(a_c=SUM)
+    make(name)
+    done = cli("prove", "a.c", "--certificate", ".")
+    assert done.status == 2 and f"{name}: this is not part of a certificate" in done.err
+    assert sorted(os.listdir()) == ["a.c", name]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        *("prove a.c --certificate", "prove a.c --counterexample", "emit a.c -o", "fuzz --save", "recheck"),
+        *("check --cache", "check --junit", "check --html", "show a.c --save", "run a.c --outputs"),
+    ],
+)
+def test_an_empty_name_or_a_source_is_refused_before_any_work(cli, words):
+    write(a_c=SUM)
+    assert "the name is empty" in cli(*words.split(), "").err
+    assert cli(*words.split(), "a.c").err.endswith(("--help')\n", "choose another name\n"))
+    assert os.listdir() == ["a.c"] and Path("a.c").read_text() == SUM
+
+
+def test_one_report_does_not_replace_the_other(cli):
+    assert "name the same file" in cli("check", "--junit", "report", "--html", "./report").err
+
+
+def test_a_fifo_in_a_folder_is_passed_over(cli):
+    write(a_c=SUM, m_toml=manifest('before = "a.c"'))
+    os.mkfifo("pipe.py")
+    assert cli("check", "--timeout", "60").status == 0

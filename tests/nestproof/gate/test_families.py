@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from nestproof.oracle.discovery import read_claims
+from nestproof.oracle.discovery import find_sources, read_claims
 
 MANIFEST = """version = 2
 [defaults]
@@ -88,6 +88,29 @@ def test_a_mistake_is_named_with_its_line(library, old, new, line, cause):
     Path("nestproof.toml").write_text(MANIFEST.replace(old, new))
     (broken,) = read_claims("nestproof.toml")
     assert cause in broken.error.cause and broken.error.position.line == line
+
+
+@pytest.mark.parametrize(("wanted", "count"), [("twice", 5), ("twice[many.c:twice_sum]", 1), ("../../other.c", 1)])
+def test_a_family_or_an_item_is_picked_by_the_name_that_reports_give_it(library, wanted, count):
+    others = '[[pair]]\nbefore = "plain.c"\nafter = "../../other.c"\n[[pair]]\nbroken = 1\n'
+    Path("nestproof.toml").write_text(MANIFEST + others)
+    (source,), _ = find_sources([f"./nestproof.toml:{wanted}"])
+    assert [wanted in (claim.name, claim.family) for claim in read_claims(source)] == [True] * count
+
+
+def test_a_name_that_picks_nothing_is_an_error(library):
+    done = library("check", "nestproof.toml:half")
+    assert done.status == 2 and "there is no family or item 'half'; it has twice" in done.out
+
+
+@pytest.mark.parametrize(
+    "keys", ['assume = ["n >"]', 'include = ["gone"]', 'after = "gone.c"', 'expect = "unsafe"'], ids=lambda k: k[:5]
+)
+def test_a_mistake_in_a_contract_is_annotated_on_its_pair(library, monkeypatch, keys):
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    monkeypatch.delenv("GITHUB_WORKSPACE", raising=False)
+    Path("m.toml").write_text(f'version = 2\n[[pair]]\nbefore = "plain.c"\nshapes = {{x = "n", y = "n"}}\n{keys}')
+    assert library("check", "m.toml").out.splitlines()[-1].startswith("::error file=m.toml,line=2,")
 
 
 def test_findings_become_annotations_and_users_text_does_not(library, monkeypatch, tmp_path):

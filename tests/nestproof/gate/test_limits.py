@@ -79,6 +79,17 @@ def test_reading_counts(cli, words):
     assert signal.getsignal(signal.SIGALRM) is handler and signal.getitimer(signal.ITIMER_REAL) == (0, 0)
 
 
+@pytest.mark.parametrize(
+    ("command", "step"),
+    [("recheck", "verify.certificate.read_text"), ("check", "nestproof.oracle.discovery.read_text")],
+)
+def test_reading_a_folder_counts(cli, monkeypatch, command, step):
+    write(s_py=SPEC)
+    monkeypatch.setattr(step, hang)
+    done = cli(command, ".", "--timeout", "0.1")
+    assert done.status == 3 and "the timeout of 0.1 s ran out while reading" in done.out
+
+
 @pytest.mark.parametrize("words", [["check", "slow.py"], ["bisect", "slow.py", "slow.py"], ["prove", "slow.py"]])
 def test_the_message_has_the_figure_that_was_given(cli, monkeypatch, words):
     monkeypatch.setattr(Solver, "__init__", hang)

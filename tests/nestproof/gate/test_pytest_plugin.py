@@ -15,13 +15,13 @@ def test_specs_manifests_and_assertions_run_under_xdist(cli, monkeypatch):
     write(
         good_py=SPEC + 'package.build("built")\n',
         bad_py=ILLEGAL_SPEC,
-        broken_py="import nestproof\n1 / 0\n",
+        broken_py="import nestproof\nraise ValueError(chr(27))\n",
         test_mine_py=asserting,
     )
     write(a_c=SUM, nestproof_toml=manifest('before = "a.c"'), pytest_ini="[pytest]\nnestproof_specs = .\n")
     printed = pytest("-n", "2")
     assert "2 failed, 3 passed" in printed
-    assert "FAILED bad.py::wave" in printed and "different: " in printed and "broken.py:2: ZeroDivisionError" in printed
+    assert "FAILED bad.py::wave" in printed and "different: " in printed and "broken.py:2: ValueError: \\x1b" in printed
     assert "good.py::wave: stage 'run' was modelled" in printed
     assert not list(Path().glob("built*"))
 
