@@ -88,8 +88,12 @@ def _shifts(w: Width, bits: int) -> None:
     def by_scalar(shift: Callable[[Lane, Lane], Lane], dtype: DType, a: Vector, count: Vector | Lane) -> Vector:
         number = count.to(U32) if isinstance(count, Lane) else _low_count(count)
         is_logical = shift is shifted_left or dtype.is_unsigned
-        if is_logical and a.dtype.bits < bits and (by := number.known) is not None and by % a.dtype.bits == 0:
-            return slid(a, dtype.bytes, by // 8 if shift is shifted_left else -by // 8)
+        if a.dtype.bits < bits and (by := number.known) is not None and by % a.dtype.bits == 0:
+            if is_logical:
+                return slid(a, dtype.bytes, by // 8 if shift is shifted_left else -by // 8)
+            if by == bits - a.dtype.bits:  # how SSE2 extends a sign
+                tops, each = a.view(integer(a.dtype.bits, True)), bits // a.dtype.bits
+                return vector(a.count // each, lambda i: tops[each * i + (each - 1)].to(dtype))
         return lanewise(shift, a.view(dtype), number)
 
     def by_lanes(shift: Callable[[Lane, Lane], Lane], dtype: DType, a: Vector, counts: Vector) -> Vector:

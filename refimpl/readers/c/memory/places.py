@@ -388,7 +388,8 @@ def _to_number(state: State, value: Value, to: DType) -> Value:
     if to.is_signed and to.bits >= 32 and (whole := integral.as_integers(state, value, fitting=to)):
         value = whole[0]
     is_narrowed = to.is_signed and to.bits < min(32, value.dtype.bits) and not state.is_data(value)
-    return (arithmetic.wrapped if is_narrowed else arithmetic.convert)(value, to, state.position)
+    converted = (arithmetic.wrapped if is_narrowed else arithmetic.convert)(value, to, state.position)
+    return state.temporaries.piece(converted) if state.unit.has_intrinsics else converted
 
 
 def _to_pointer(state: State, value: Value, target: CType) -> Value:

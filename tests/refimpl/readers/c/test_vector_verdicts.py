@@ -35,6 +35,11 @@ ROW_MAXIMUM = """__m128i m = _mm_setzero_si128();
 WIDENED = """_mm256_storeu_si256((__m256i *)y, _mm256_and_si256(_mm256_setr_epi32(-1, -1, -1, -1, 0, 0, 0, %s),
     _mm256_castsi128_si256(_mm_loadu_si128((const __m128i *)x))));"""
 
+FIRST_BYTE = """int8_t padded[16]; padded[0] = a[0]; __m128i v = _mm_loadu_si128((const __m128i *)padded);
+    *y = (int8_t)_mm_cvtsi128_si32(%s);"""
+SIGN_EXTENDED = """__m128i v = _mm_unpacklo_epi8(_mm_undefined_si128(), _mm_loadl_epi64((const __m128i *)x));
+    _mm_storeu_si128((__m128i *)y, %s);"""
+
 TILE = "int rows, int n, const int x[rows * n], int y[rows * n]"
 LIVE_ROWS = """const int *p = x, *q = x + n; int *u = y, *v = y + n; if (rows < %s) { q = p; v = u; }
     for (int i = 0; i < n; i++) { *v++ = *q++ + 1; *u++ = *p++ + 1; }"""
@@ -92,6 +97,17 @@ CASES = cases(
         function("uint8_t m = 0; for (int i = 0; i < 16 * n; i++) m = x[i] > m ? x[i] : m; *y = m;", ROW),
         function(ROW_MAXIMUM, ROW, X86),
         {"2": "equivalent", "1": "different"},
+    ),
+    (
+        function("*y = a[0];", BYTES),
+        function(FIRST_BYTE, BYTES, X86),
+        {"v": "equivalent", "_mm_srli_epi32(v, 8)": "unsafe"},
+        {"assume": "n >= 1"},
+    ),
+    (
+        function("for (int i = 0; i < 8; i++) y[i] = x[i];", "const int8_t x[8], int16_t y[8]"),
+        function(SIGN_EXTENDED, "const int8_t x[8], int16_t y[8]", X86),
+        {"_mm_srai_epi16(v, 8)": "equivalent", "_mm_srli_epi16(v, 8)": "different", "_mm_srai_epi16(v, 7)": "unsafe"},
     ),
     (
         function("for (int i = 0; i < 8; i++) y[i] = i < 4 ? x[i] : 0;", "const int x[4], int y[8]"),
