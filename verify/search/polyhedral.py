@@ -31,6 +31,7 @@ from verify.search.reindex.skewed_tiles import without_skewed_tiles
 from verify.search.reindex.tables import tables_in
 from verify.search.terms.equalities import Equalities
 from verify.search.values.contests import Contests, propose_rivals
+from verify.search.values.coordinates import Coordinates
 from verify.search.values.flags import Flags
 from verify.search.values.identities import propose_identity
 from verify.search.values.last_writers import LastWriters
@@ -129,6 +130,7 @@ class ValueSearch:
         self._sums, self._plan = Sums([*sides.values()]), Plan([*sides.values()])
         self._contests, self._flags = Contests(self._recurrences[::-1]), Flags(self._recurrences[::-1], self._sums)
         self._relation: Relation | None = None
+        self._coordinates = Coordinates(models[::-1])
         self._revisions, self._counts = 0, False
         self._sharing = Sharing(self._plan.sides[0], self.outputs)
         self._proposer.handlers = {
@@ -188,7 +190,8 @@ class ValueSearch:
     def attempt(self) -> Failure | None:
         if len(self.flows) == 1:
             return None
-        self._relation = Relation(Steps(self._recurrences[::-1]), self._sums, self.outputs, self._counts)
+        steps = Steps(self._recurrences[::-1])
+        self._relation = Relation(steps, self._sums, self._coordinates, self.outputs, self._counts)
         return self._relation.grow()
 
     def revise(self, failure: Failure, reordered: bool) -> bool:

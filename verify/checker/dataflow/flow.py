@@ -50,6 +50,7 @@ class Dataflow:
         self.graph = Graph(self.operations_below)
         self._copies: dict[Access, Operation] = {}
         self._tests: dict[Access, Read] = {}
+        self._moved: dict[Hashable, list[Case]] = {}
 
     def sources_of(self, read: Read) -> list[Source]:
         if read not in self.sources:
@@ -67,8 +68,10 @@ class Dataflow:
         return self.known_cases[value]
 
     def cases_at(self, value: Value, move: Move) -> list[Case]:
-        found = ((move(case.guard), case.target) for case in self.cases(value))
-        return [Case(guard, moved(target, move)) for guard, target in found if guard is not FALSE]
+        if (key := (value, *move.values.items())) not in self._moved:
+            found = ((move(case.guard), case.target) for case in self.cases(value))
+            self._moved[key] = [Case(guard, moved(target, move)) for guard, target in found if guard is not FALSE]
+        return self._moved[key]
 
     def _resolve(self, root: Value, carriers: set[Access]) -> list[Case] | Access:
         """The cases; or a write that carries a value round a loop by copies alone, and so must count as an operator."""
