@@ -76,3 +76,16 @@ def test_poison_in_dead_lanes_of_a_reduction_is_only_a_warning():
     result = prove_c(signature, body)
     assert result.verdict == "equivalent" and [finding.kind for finding in result.findings] == ["warning"]
     assert prove_c(signature, edited(body, "l < 5; l++) y", "l < 6; l++) y")).verdict == "unsafe"
+
+
+@pytest.mark.parametrize(
+    ("divisor", "verdict"),
+    [
+        ("n + 0xffffffffu", "unsafe"),
+        ("~(unsigned)i + n + 1u", "equivalent"),
+        ("n * 0x40000000u", "unsafe"),
+        ("n * 512u", "equivalent"),
+    ],
+)
+def test_a_divisor_made_of_sizes_may_wrap_to_zero(divisor, verdict):
+    assert prove_c(SIGNATURE, EACH + f"k[i] = k[i] / ({divisor});").verdict == verdict

@@ -221,6 +221,12 @@ def wraps_only_if_vast(value: Index, dtype: DType) -> bool:
     return dtype.bits >= 32 and value.high == math.inf and _capped(value, cap).high <= dtype.max
 
 
+def zero_with(value: Index, dtype: DType) -> Index:
+    """It is 0 where `value` wraps to 0, unless that takes unusually large, unbounded sizes."""
+    usual = _capped(value, ORDINARY_LENGTH if value.is_affine else ORDINARY_SIZE)
+    return value if max(-usual.low, usual.high) < 1 << dtype.bits else ix.modulo(value, 1 << dtype.bits)
+
+
 def never_overflows(value: Index, dtype: DType) -> bool:
     """Whether it takes unbounded sizes beyond any memory, which a verdict assumes away."""
     return dtype is DType.int64 and value.is_affine and fits(_capped(value, _BEYOND_MEMORY), dtype)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from refimpl.errors import FaultKind
 from refimpl.immutable import immutable
@@ -28,7 +28,7 @@ from verify.checker.statements.model import (
 from verify.checker.statements.nodes import Nodes, branch, entry
 from verify.checker.statements.places import Place
 from verify.checker.statements.surroundings import Declared, Surroundings
-from verify.checker.statements.translate import arms
+from verify.checker.statements.translate import arms, zero_with
 
 _WIDE = DType.int64
 
@@ -129,12 +129,8 @@ class Values(Nodes):
             self.statement.faults.append(DataHazard(kind, self._evaluated(condition, use), subject))
 
     def _require_nonzero(self, divisor: Value, subject: Node, use: Use) -> Walk[None]:
-        if (
-            isinstance(divisor, Counted)
-            and divisor.dtype.bits >= 32
-            and math.isinf(divisor.index.high - divisor.index.low)
-        ):
-            divisor = replace(divisor, exact=True)  # its overflow is among those left unchecked
+        if isinstance(divisor, Counted) and not divisor.exact and math.isinf(divisor.index.high - divisor.index.low):
+            divisor = Counted(divisor.dtype, zero_with(divisor.index, divisor.dtype), exact=True)  # for this test alone
         zero = yield self.apply(Op.EQ, (divisor, Literal(divisor.dtype, 0)), DType.bool, use.needed)
         if (
             isinstance(divisor, Counted)
