@@ -51,6 +51,19 @@ def element_fact(fact: Fact, program: Program) -> ElementFact:
     return ElementFact(fact.wording, condition, tuple(variables), tuple(ranges), tuple(dict.fromkeys(inside)))
 
 
+def needs_its_elements(fact: ElementFact) -> bool:
+    """Whether it says that they exist, as `x[0] > 0` does, but not `n == 0 || x[0] > 0` or `x[i] > 0`."""
+    joins = (node for node in find(Apply, fact.condition) if node.op in (Op.AND, Op.OR) and node.dtype is DType.bool)
+    return not (fact.variables or any(joins))
+
+
+def _has_its_elements(fact: ElementFact, problem: Problem) -> bool:
+    if fact.variables:
+        return False
+    inside = logic.all_of(Exact(problem.solver, problem.size_values).formula(bound, Place()) for bound in fact.inside)
+    return problem.solver.never(logic.negate(inside), "the elements that a fact names exist")
+
+
 def _occurs(var: Var, expr: Expr) -> bool:
     return var in find(Var, expr)
 
@@ -175,7 +188,8 @@ def _add_term_laws(problem: Problem) -> None:
     for fact in problem.on_elements:
         pointwise = _is_pointwise(fact, problem)
         parts = [substitute(part, fixed) for part in build.conjuncts(fact.condition)]
-        usable = [p for p in parts if (pointwise or not fact.variables) and _suits_terms(p, problem, pointwise)]
+        is_placed = pointwise or _has_its_elements(fact, problem)
+        usable = [part for part in parts if is_placed and _suits_terms(part, problem, pointwise)]
         for part in usable if pointwise else ():
             narrow(part, terms)
         usable = [part for part in usable if is_exact(term_of(part, terms, _ANYWHERE if pointwise else None))]
@@ -209,9 +223,10 @@ def _require_a_solution(fact: ElementFact, problem: Problem) -> None:
     sizes = {var: variable(Symbol.of(f"size{n}")) for n, var in enumerate(problem.sizes)}
     laws = [*_laws(replace(fact, inside=()), problem, sizes)]
     extents = (extent for load in find(Load, fact.condition) for extent in load.buffer.extents)
-    filled = (logic.at_least(Exact(problem.solver, sizes).index(extent, Place()), 1) for extent in extents)
+    filled = logic.all_of(logic.at_least(Exact(problem.solver, sizes).index(extent, Place()), 1) for extent in extents)
     point = [variable(Symbol.of(f"some{n}")) for n in range(len(fact.variables) + 1)]
-    if laws and problem.solver.never(logic.both(*filled, *(law.at(point[: len(law.variables)]) for law in laws))):
+    met = logic.both(filled, *(law.at(point[: len(law.variables)]) for law in laws))
+    if laws and problem.solver.never(met) and not problem.solver.never(filled):  # a null pointer meets any fact
         raise Contradiction(f"no elements meet the fact {fact.wording}")
 
 

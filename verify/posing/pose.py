@@ -35,7 +35,7 @@ from verify.posing import pairing
 from verify.posing.conventions import noted
 from verify.posing.data_facts import assume
 from verify.posing.descriptors import of_any_sign
-from verify.posing.element_facts import assume_of_elements, element_fact
+from verify.posing.element_facts import assume_of_elements, element_fact, needs_its_elements
 from verify.posing.preconditions import Fact, divided, facts_on, like_sizes, steering_scalars
 from verify.posing.sizes import model_sizes
 
@@ -176,8 +176,7 @@ def pose(
     arguments = _arguments(sides, options.outputs, bool(is_null))
     on_sizes, on_data = divided([fact for fact in facts if not fact.is_on_elements], set(sides[0].sizes))
     on_elements = tuple(element_fact(fact, sides[0].program) for fact in facts if fact.is_on_elements)
-    # A fact on one element says that there is such an element.
-    on_sizes += [Fact(bound, fact.wording) for fact in on_elements if not fact.variables for bound in fact.inside]
+    on_sizes += [Fact(bound, fact.wording) for fact in on_elements if needs_its_elements(fact) for bound in fact.inside]
     for side in sides:
         values = {var: build.cast(value, var.dtype) for var, value in side.sizes.items()}
         on_sizes += [Fact(fact, format_expr(fact)) for fact in (substitute(own, values) for own in side.program.facts)]

@@ -70,14 +70,15 @@ def leading_assertions(program: Program, values: Mapping[Var, Expr] | None = Non
 
 
 def facts_on(program: Program, texts: Sequence[str], is_null: Mapping[str, Expr]) -> list[Fact]:
-    """One for each part of a conjunction. Parts on elements stay together, since they share their subscripts' range."""
+    """One for each part of a conjunction. Parts on elements stay together if they share a subscript's range."""
     names = scalar_names(program) if texts else {}
     facts, parameters = [], {*program.parameters, *program.implicit_sizes}
     for text in texts:
         parts = build.conjuncts(parse_condition(text, names, is_null, program.buffers))
         on_elements = [part for part in parts if find(Load, part) or not parameters.issuperset(find(Var, part))]
-        facts += [Fact(part, text) for part in parts if part not in on_elements]
-        facts += [Fact(build.all_of(on_elements), text)] if on_elements else []
+        together = [] if parameters.issuperset(find(Var, *on_elements)) else on_elements
+        facts += [Fact(part, text) for part in parts if part not in together]
+        facts += [Fact(build.all_of(together), text)] if together else []
     for fact in (fact for fact in facts if _reads_bits(fact.condition)):
         raise InputError(f"in '{fact.wording}': a fact cannot speak of a float's bits")
     asserted = (whole for whole in leading_assertions(program) if whole != build.TRUE and _is_decidable(whole))

@@ -41,6 +41,11 @@ class Exact(Translator):
 
 
 class _Asserted(Translator):
+    def _applied(self, expr: Apply, operands: list[Index], at: Place) -> Index:
+        """Only data has a range as yet. It wraps, so `(int)k == 3` allows more than one `long k`."""
+        value = super()._applied(expr, operands, at)
+        return value if math.isinf(value.high - value.low) else self._wrapped(value, expr, at)
+
     def reduced(self, value: Index, dtype: DType) -> Index:
         """With a remainder, `n - 1 < 100` would allow an `n` beyond its type, and so leave it unbounded."""
         if (

@@ -124,3 +124,22 @@ def test_the_checker_takes_no_fact_from_the_proof():
 def test_bad_facts(facts, cause):
     with pytest.raises(InputError, match=cause):
         prove(GATHER, PICK, assume=tuple(facts))
+
+
+def test_a_fact_on_an_optional_array_does_not_rule_out_null():
+    signature = GATHER.replace("at[m]", "*at")
+    before, options = EACH + "y[i] = at ? x[at[i]] : 0;", {"shapes": {"at": "m"}, "assume": IN_RANGE}
+    assert prove(signature, before, before, **options).verdict == "equivalent"
+    result = prove(signature, before, edited(before, ": 0", ": 1"), **options)
+    assert (result.verdict, result.counterexample.null) == ("different", ("at",))
+
+
+@pytest.mark.parametrize(
+    ("test", "fact"), [("b", "b == NULL || b[0] >= 0"), ("n", "n == 0 || b[0] >= 0"), ("n", "!(n > 0 && b[0] < 0)")]
+)
+def test_an_element_behind_a_guard_need_not_exist(test, fact):
+    signature, options = "int n, const int *b, int y[1]", {"shapes": {"b": "n" if test == "n" else "1"}}
+    before = f"y[0] = {test} ? b[0] >= 0 : 0;"
+    assert prove(signature, before, before, assume=(fact,), **options).verdict == "equivalent"
+    assert prove(signature, before, edited(before, ": 0", ": 1"), assume=(fact,), **options).verdict == "different"
+    assert prove(signature, before, "y[0] = 1;", assume=("b[0] >= 0",), **options).verdict == "equivalent"

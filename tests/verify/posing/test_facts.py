@@ -10,6 +10,7 @@ from refimpl.errors import InputError
 from refimpl.ir import Const, DType, Var, build
 from tests.refimpl.interpreter.programs import buffer, load, loop, program, store
 from tests.verify.building import bitcast, op, prove, verdict
+from tests.verify.pairs import prove_c
 
 F32, I32 = DType.float32, DType.int32
 n, i = Var("in->h"), Var("i")
@@ -124,3 +125,9 @@ def test_what_the_language_leaves_open_is_said(value, words):
     for promised in (False, True):
         kernel = replace(writing(value), signed_wraps=promised)
         assert any(words in text for text in prove(kernel, kernel).assumptions) is not promised
+
+
+def test_an_assertion_on_data_wraps_as_its_program_does():
+    signature, before = "long k, long y[1]", "assert((int)k == 3); y[0] = k;"
+    assert prove_c(signature, before, "y[0] = 3;").verdict == "different"
+    assert prove_c(signature, before.replace("(int)", ""), "y[0] = 3;").verdict == "equivalent"
