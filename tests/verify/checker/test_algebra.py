@@ -110,6 +110,13 @@ def test_a_test_against_infinity_is_not_decided_if_a_constant_may_fail_it(odd_on
     assert polyhedral_proof(VECTORS, before.replace(f"{odd_one}}}", "3}").replace("NAN", "3"), after, algebra="rolled")
 
 
+def test_a_test_against_infinity_is_not_decided_if_it_may_read_unwritten_memory():
+    before = EACH + "y[i] = x[i] / 3;"
+    after = f"float t[n + 1]; {EACH} t[i] = x[i]; {EACH} y[i] = t[i] == INFINITY ? 0 : x[i] * (1.f / 3);"
+    assert polyhedral_proof(VECTORS, before, after, algebra="rolled")
+    assert polyhedral_proof(VECTORS, before, edited(after, "t[i] ==", "t[i + (i == 700)] =="), algebra="rolled") is None
+
+
 def test_without_the_flag_a_witness_says_whether_it_shows_only_rounding():
     assert any("--allow-algebra" in text for text in messages(prove(TOTAL, DOT, HOISTED, algebra=False)))
     broken = prove(VECTORS, SOFTMAX, edited(ONLINE, "t * expf(m - k)", "t"), algebra=False)

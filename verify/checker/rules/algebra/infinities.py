@@ -109,6 +109,8 @@ class Infinities:
         """For a comparison of a finite value with a constant infinity."""
         if not (operation := operation_of(test)) or operation.operator not in COMPARISONS:
             return None
+        if self.flow.may_be_poison(test):  # a test that is decided is never opened, so nothing else would see that
+            return None
         values = []
         for operand in operation.operands:
             signs, targets = self._all(operand), [case.target for case in self.flow.cases(operand)]
