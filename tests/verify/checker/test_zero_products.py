@@ -8,6 +8,7 @@ from refimpl import ir
 from refimpl.ir import Const, DType, Var, build
 from tests.refimpl.interpreter.programs import add_to, buffer, load, loop, program, store
 from tests.verify.building import op, prove, verdict
+from tests.verify.pairs import polyhedral_proof
 
 n, i, j = Var("n"), Var("i"), Var("j")
 ZERO, PADDED = Const(0, DType.float32), build.mul(build.ceildiv(n, 4), 4)
@@ -68,6 +69,17 @@ def test_a_sum_of_inputs_is_finite():
     adding, multiplying = add_to(total, [], load(w, j)), store(total, [], op("mul", load(total), load(w, j)))
     assert verdict(scaled_by_total(n, adding), scaled_by_total(PADDED, adding)) == "reassociated"
     assert verdict(scaled_by_total(n, multiplying), scaled_by_total(PADDED, multiplying)) != "reassociated"
+
+
+@pytest.mark.parametrize(
+    ("step", "is_finite"),
+    [("t + v * v * v * v", True), ("t + v * v * v * v * v * v * v", False), ("t + t + v", False)],
+)
+def test_a_sum_is_finite_only_if_its_bound_fits(step, is_finite):
+    each = "for (int i = 0; i < n; i++) "
+    before = f"float s = 0; {each} s += x[i]; y[0] = s;"
+    after = f"float s = 0, t = 0; {each} {{ float v = x[i]; s += v; t = {step}; }} y[0] = s + 0 * t;"
+    assert (polyhedral_proof("int n, const float x[n], float y[1]", before, after) is not None) == is_finite
 
 
 def test_a_mask_is_an_ordinary_input():

@@ -5,17 +5,18 @@ reads of it in BEFORE, each with its counters as a function of the cell. Shown, 
 
     at those counters, one of the reads is needed, has that cell, and has no last writer.
 
-A value that is not expanded must come from tensors that BEFORE reads whole, by sums and by products that do not recur.
+A value that is not expanded must come from tensors that BEFORE reads whole, and have a bound that fits its type.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from refimpl.ir import DType, Op
+from refimpl.ir import Op
 from refimpl.ir.operators import ORDERINGS
+from refimpl.walks import Walk, each, finish
 from verify.checker.arithmetic import index as ix
 from verify.checker.arithmetic import logic
 from verify.checker.arithmetic.forms import Formula, Point, Symbol, point_of
@@ -25,18 +26,19 @@ from verify.checker.dataflow.flow import Dataflow, through_layout
 from verify.checker.dataflow.outputs import input_dimensions
 from verify.checker.dataflow.targets import Instance, Target, operation_of
 from verify.checker.obstacle import insist
-from verify.checker.statements.model import Entry, Input, Literal, Memory, Operation, Poison, Read, values_within
+from verify.checker.statements.model import Entry, Input, Literal, Memory, Operation, Read, Value, values_within
 from verify.checker.statements.translate import of_sizes
-from verify.checker.terms.finite import is_finite
+from verify.checker.terms.finite import is_finite, magnitude, ordinary
 from verify.checker.terms.normal import ReorderedForm
 
-_ADDING = (Op.ADD, Op.SUB, Op.NEG, Op.ABS, Op.CAST, *ORDERINGS, "select", "copy")
+_ADDING = (Op.ADD, Op.SUB, Op.FMA)
+_MOVING = (Op.NEG, Op.ABS, Op.CAST, *ORDERINGS, "select", "copy")
 
 
 def reordered_form(flows: Sequence[Dataflow], unknowns: Unknowns, context: Formula) -> ReorderedForm:
     """For terms over these unknowns, within `context`. `flows` is AFTER's, then BEFORE's."""
-    ordinary = _Ordinary(flows, context)
-    return ReorderedForm(unknowns.terms, lambda root: is_finite(root, lambda t: ordinary(unknowns.targets.get(t))))
+    known = _Magnitudes(flows, context)
+    return ReorderedForm(unknowns.terms, lambda root: is_finite(root, lambda t: known(unknowns.targets.get(t))))
 
 
 def cell_symbols(count: int) -> list[Symbol]:
@@ -49,40 +51,61 @@ def reads_of(flow: Dataflow, memory: Memory) -> dict[str, Read]:
 
 
 @dataclass
-class _Ordinary:
+class _Magnitudes:
+    """Bounds on ordinary inputs, or infinity."""
+
     flows: Sequence[Dataflow]
     context: Formula
+    _known: dict[Operation, float] = field(default_factory=dict)
 
-    def __call__(self, target: Target | None) -> bool:
+    def __call__(self, target: Target | None) -> float:
         if not isinstance(target, Instance):
-            return isinstance(target, Literal | Entry | Input) and self._is_finite(target, whole=False)
+            return self._of_leaf(target, whole=False)
         flow = next(flow for flow in self.flows if target.operation.statement in flow.model.statements)
-        operations = [target.operation]
-        for operation in operations:
-            if not _stays_finite(operation, flow):
-                return False
-            for below in flow.below(operation):
-                if not isinstance(below, Instance) and not self._is_finite(below, whole=True):
-                    return False
-                if isinstance(below, Instance) and below.dtype.is_float and below.operation not in operations:
-                    operations.append(below.operation)
-        return True
+        return finish(self._of(target.operation, flow))
 
-    def _is_finite(self, leaf: Target, whole: bool) -> bool:
+    def _of(self, operation: Operation, flow: Dataflow) -> Walk[float]:
+        """In any instance. A recurrence has one bound, from what enters it."""
+        if operation not in self._known:
+            cycle, size = flow.graph.cycle(operation), 0.0
+            members = [member for member in cycle or (operation,) if member.dtype.is_float]
+            for member in members:
+                operands = yield each(self._entering(operand, flow, cycle) for operand in member.operands)
+                size = max(size, magnitude(member.operator, operands) if _stays_finite(member, flow) else math.inf)
+            if cycle and any(member.operator in _ADDING for member in members):
+                size *= 2 ** (max(member.dtype.precision for member in members) + 1)  # where a float sum stalls
+            fits = all(size <= member.dtype.largest_finite for member in members)
+            self._known |= dict.fromkeys(members, size if fits else math.inf)
+        return self._known[operation]
+
+    def _entering(self, operand: Value, flow: Dataflow, cycle: Sequence[Operation]) -> Walk[float]:
+        if not operand.dtype.is_float:
+            return float(max(-operand.dtype.min, operand.dtype.max))
+        size = 0.0
+        for target in (case.target for case in flow.cases(operand)):
+            if not isinstance(target, Instance):
+                size = max(size, self._of_leaf(target, whole=True))
+            elif target.operation not in cycle:
+                size = max(size, (yield self._of(target.operation, flow)))
+        return size
+
+    def _of_leaf(self, leaf: Target | None, whole: bool) -> float:
         match leaf:
             case Literal():
-                return math.isfinite(leaf.value)
-            case Entry():
-                return leaf.table.data is not None and all(map(math.isfinite, leaf.table.data.reshape(-1).tolist()))
-            case Input() if leaf.dtype.is_float and whole and leaf.cell:
-                problem = self.flows[0].checker.problem
-                shape = input_dimensions([flow.model for flow in self.flows[::-1]], problem)[leaf.name]
-                sizes = [ix.product(of_sizes(problem, a.shape)) for a in problem.arguments if a.name == leaf.name]
-                cell = point_of(Symbol.of(f"any{n}") for n in range(len(shape)))
-                return sizes == [ix.product(shape)] and self._is_read(leaf.name, cell, *map(logic.within, cell, shape))
-            case Input() if leaf.dtype.is_float:
-                return self._is_read(leaf.name, leaf.cell)
-        return not isinstance(leaf, Poison)
+                return _largest([leaf.value])
+            case Entry() if leaf.table.data is not None:
+                return _largest(leaf.table.data.ravel().tolist())
+            case Input():
+                is_read = self._is_read_whole(leaf.name) if whole and leaf.cell else self._is_read(leaf.name, leaf.cell)
+                return ordinary(leaf.dtype) if is_read else math.inf
+        return math.inf
+
+    def _is_read_whole(self, name: str) -> bool:
+        problem = self.flows[0].checker.problem
+        shape = input_dimensions([flow.model for flow in self.flows[::-1]], problem)[name]
+        sizes = [ix.product(of_sizes(problem, a.shape)) for a in problem.arguments if a.name == name]
+        cell = point_of(Symbol.of(f"any{n}") for n in range(len(shape)))
+        return sizes == [ix.product(shape)] and self._is_read(name, cell, *map(logic.within, cell, shape))
 
     def _is_read(self, name: str, cell: Point, *where: Formula) -> bool:
         before = self.flows[1]
@@ -109,10 +132,14 @@ class _Ordinary:
         return any(var.name == name for var in checker.problem.scalars_that_before_reads)
 
 
+def _largest(values: Sequence[float]) -> float:
+    return float(max(map(abs, values), default=0)) if all(map(math.isfinite, values)) else math.inf
+
+
 def _stays_finite(operation: Operation, flow: Dataflow) -> bool:
-    """A float sum stalls before it is 2^25 times its largest term, but a running product grows without end."""
-    if operation.dtype is DType.float16 or operation.operator not in (*_ADDING, Op.MUL, Op.FMA):
-        return False
-    factors = () if operation.operator in _ADDING else operation.operands[:2]
-    below = {operation_of(case.target) for factor in factors for case in flow.cases(factor)}
-    return below.isdisjoint(flow.graph.cycle(operation))
+    """Whether it only moves or adds to an earlier result. A running product, or `s + s`, grows without end."""
+    cycle, operands = {*flow.graph.cycle(operation)}, enumerate(operation.operands)
+    carried = [n for n, value in operands if any(operation_of(case.target) in cycle for case in flow.cases(value))]
+    if operation.operator in _ADDING:
+        return not carried or (carried == [2] if operation.operator is Op.FMA else len(carried) == 1)
+    return not carried or operation.operator in _MOVING

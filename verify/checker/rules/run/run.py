@@ -9,6 +9,7 @@ Proposed: a limit on the iterations of while loops, and what the rule *equal* ta
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import Any
@@ -26,7 +27,7 @@ from verify.checker.problem import Argument, Side
 from verify.checker.rules.equal import Likeness, is_impossible, likeness
 from verify.checker.rules.run.elements import Element, Sized
 from verify.checker.rules.run.engine import Cells, SymbolicEngine
-from verify.checker.terms.finite import is_finite
+from verify.checker.terms.finite import is_finite, ordinary
 from verify.checker.terms.normal import ReorderedForm
 from verify.checker.terms.term import Term, is_input
 
@@ -118,11 +119,12 @@ class Run:
         before = self.engines[0]
         passed = {before.values[var] for var in self.sized.problem.scalars_that_before_reads}
 
-        def is_ordinary(term: Term) -> bool:
+        def known(term: Term) -> float:
             choices = term.operands[1:] if term.kind == "pick" else (term,)
-            return all(map(is_input, choices)) and (term in before.loaded or term in passed)
+            is_read = all(map(is_input, choices)) and (term in before.loaded or term in passed)
+            return ordinary(term.dtype) if is_read else math.inf
 
-        return ReorderedForm(self.terms, lambda term: is_finite(term, is_ordinary))
+        return ReorderedForm(self.terms, lambda term: is_finite(term, known))
 
     def prove(self) -> Likeness:
         for condition, claim, position in self.faults():
