@@ -134,7 +134,7 @@ class NullCases:
             findings=tuple(dict.fromkeys(findings)),
             assumptions=tuple(dict.fromkeys(texts)),
             obligations=obligations,
-            proofs={case_name(case): proof for case, r in counted.items() for proof in r.proofs.values()},
+            proofs={name: proof for result in counted.values() for name, proof in result.proofs.items()},
             unchecked_steps=tuple(
                 dict.fromkeys(step for result in counted.values() for step in result.unchecked_steps)
             ),

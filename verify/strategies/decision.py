@@ -64,7 +64,7 @@ STRATEGIES = (
 
 class Decision:
     def __init__(self, case: Case) -> None:
-        self.problem, self.options = case.problem, case.options
+        self.name, self.problem, self.options = case.name, case.problem, case.options
         self.on_activity, self.on_result = case.on_activity, case.on_result
         self.assumptions = assumptions(case.problem, case.options)
         self.inquiry = Inquiry(
@@ -113,7 +113,7 @@ class Decision:
             result = replace(result, findings=(*result.findings, warning))
         if self.options.certificate:
             obligations = tuple(Obligation(claim, script) for script, claim in solver.shown.items())
-            result = replace(result, obligations=obligations, proofs={"": proof.used})
+            result = replace(result, obligations=obligations, proofs={self.name: proof.used})
         return result
 
     def _surviving(self, result: Result) -> tuple[Result, Result | list[Obstacle]]:
