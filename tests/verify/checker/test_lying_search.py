@@ -177,6 +177,15 @@ LIES = {
     "fold: a tree that takes a lane twice": Lie(
         *WORDS, HALVING, "a fold lacks|not the proposed", edit=("j + 2", "j + 1")
     ),
+    "fold: a tree that may divide by zero": Lie(
+        *WORDS, HALVING, "may fault", edit=("u[0] + u[1]", "u[0] + (u[1] + 0 * (int)((unsigned)u[0] / u[1]))")
+    ),
+    "fold: a tree that tests an unwritten cell": Lie(
+        *WORDS,
+        HALVING.replace("s[8] = {0}, t[4], u[2];", "s[9], t[4], u[2]; for (int j = 0; j < 8; j++) s[j] = 0;"),
+        "a fold lacks",
+        edit=("u[0] + u[1]", "u[0] + u[1] * (s[8] >= INT32_MIN)"),
+    ),
     "fold: a tree of another operator": Lie(*WORDS, HALVING, "not the proposed", {("fold", "after", 0, "op"): "xor"}),
     "step: operands crossed that do not commute": Lie(
         VECTOR, EACH + "y[i] = x[i] + y[i];", EACH + "y[i] = y[i] + x[i];", "not shown equal", edit=("+ x", "- x")
@@ -291,6 +300,44 @@ def test_true_steps_may_not_leave_times_that_do_not_line_up(steps, caught):
     proof = proof_of(VECTOR, body, body) | {"reindex": {"after_values": steps}}
     result = checker_says(VECTOR, body, body, proof)
     assert result.checked if caught is None else caught in result.findings[0].message
+
+
+def test_a_time_does_not_become_constant_in_two_steps():
+    body = EACH + "for (int j = 2 * i; j <= 2 * i; j++) for (int k = 0; k <= j % 2; k++) y[i] = x[i];"
+    first = {"values": {"k_a2": "j_a1 % 2"}, "domain": "i_a0 < n_0 and j_a1 == 2 * i_a0"}
+    second = {"values": {"j_a1": "2 * i_a0"}, "domain": "i_a0 < n_0"}
+    steps = [{"determine": {"a3": first}}, {"determine": {"a3": second}}]
+    proof = proof_of(VECTOR, body, body) | {"reindex": {"after_values": steps}}
+    assert "a constant in a time" in checker_says(VECTOR, body, body, proof).findings[0].message
+
+
+def test_a_fold_does_not_hide_a_nan_from_a_cast():
+    signature = "const float x[1], int y[1]"
+    body = "float t[1]; t[0] = x[0]; float v = t[0]; v = v < 0 ? 0 : v; y[0] = v > 9 ? 9 : v;"
+    proof = proof_of(signature, *[body.replace("= t[0]", "= fmaxf(t[0], -INFINITY)")] * 2)
+    lane = {"input": 0, "start": 0, "step": 1, "count": 1}
+    fold = [{"body": 0, "first": 2, "last": 2, "part": 0, "op": "fmax", "runs": [lane]}]
+    result = checker_says(signature, body, body, proof | {"fold": {"before": fold, "after": fold}})
+    assert "does not end in a loop" in result.findings[0].message
+
+
+def test_two_terms_that_are_followed_as_one_have_no_order():
+    signature, start = "const float x[2], float y[1]", "float t[2]; for (int i = 0; i < 2; i++) t[i] = x[i] * 3;"
+    before, after = start + "y[0] = fminf(t[0], t[1]);", start + "y[0] = fminf(t[1], t[0]);"
+    proof = proof_of(signature, after, after) | {
+        "summed": {"a2.2": "fmin"},
+        "sum": {"out0/fmin": {"opened": dict.fromkeys(["a2.2", "b2.2", "a1.1", "b1.1"], 0), "by": "pairing"}},
+        "groups": {"out0/fmin": [[[{"batch": 0, "where": "True"}], [{"batch": 1, "where": "True"}]]]},
+        "pair": {
+            "out0/fmin/0.0/0": {"key": ["1 - half_t0_g0"], "inverses": [["1 - key0"]]},
+            "out0/fmin/0.0/1": {"key": ["half_t0_g1"], "inverses": [["key0"]]},
+        },
+        "identity": {"out0/fmin/terms0": {"same": [{"tip": 2, "as": 0}], "constants": [], "indices": {}}},
+    }
+    writers = proof["last writer"]
+    writers["b2.0"], writers["b2.1"] = writers["b2.1"], writers["b2.0"]
+    result = checker_says(signature, before, after, proof)
+    assert result.verdict == "reassociated", result.findings  # of two zeros, each side gives another
 
 
 def test_threads_do_not_agree_by_another_program_s_proof():

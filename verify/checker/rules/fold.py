@@ -4,9 +4,10 @@ Proposed: an expression, an earlier statement of its block, an operator, and run
 statements between the two on unknown memory:
 
     the expression is those cells, as they were at the start, combined by that operator in some order;
-    it reads no other cell, and makes no poison of its own.
+    it has no fault, and is not poison even if all other cells are;
+    a fold of floats ends in a loop, whose result the rule *defined* takes as unknown: the tree's may differ from it.
 
-The loop is added and the expression is replaced. The tree stays, unused, so its faults are still looked for.
+The loop is added and the expression is replaced. The statements stay, unused, so their faults are still looked for.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ from refimpl.ir import Block, Buffer, Const, DType, Expr, For, Let, Load, Op, St
 from verify.checker.checker import Checker
 from verify.checker.obstacle import insist
 from verify.checker.proof import numbered
-from verify.checker.rules.run.registers import values_left
+from verify.checker.rules.run.registers import value_left
 from verify.checker.statements.stretches import Stretch, bodies, in_turn
 from verify.checker.terms.normal import ASSOCIATIVE, ReorderedForm
 from verify.checker.terms.term import unknowns_in
@@ -40,10 +41,13 @@ def folded(checker: Checker, root: Stmt, proposal: dict[str, Any]) -> tuple[Stmt
     insist(op.accepts(dtype) and dtype is not DType.bool, "a fold's operator does not take that type")
     total, result = (Buffer(name, dtype, (), position=tree.position) for name in ("lanes", "tree"))
     loops = _loops(total, op, [(numbered(stretch.inputs, run["input"]), run) for run in proposal["runs"]])
-    both = Block((loops, stretch.followed_by(Store(result, (), tree))))
-    (ours,), (theirs,) = values_left(checker.terms, both, stretch.inputs, (total, result))
+    recurs = proposal["runs"] and proposal["runs"][-1]["count"] > 1
+    insist(recurs or not dtype.is_float, "a fold of floats does not end in a loop")
+    ours = value_left(checker.terms, loops, stretch.inputs, total)
+    run = stretch.followed_by(Store(result, (), tree))
+    theirs = value_left(checker.terms, run, stretch.inputs, result, only=unknowns_in(ours))
     form = ReorderedForm(checker.terms, lambda _: False) if dtype.is_float else checker.exact
-    insist(not theirs.may_be_poison and unknowns_in(theirs) <= unknowns_in(ours), "a tree has parts that a fold lacks")
+    insist(not theirs.may_be_poison, "a tree has parts that a fold lacks")
     insist(form(ours) is form(theirs), "a tree is not the proposed fold of its lanes")
     return stretch.rewritten(root, total, loops, tree, Load(total, ())), dtype.is_float
 

@@ -58,9 +58,7 @@ def table_filled_by(stmt: Stmt) -> Table | None:
     names: dict[Var, Expr] = {}
     while True:
         match stmt:
-            case Block() if (
-                len(rest := [s for s in stmt.statements if not isinstance(s, Assert) or find(Store, s)]) == 1
-            ):
+            case Block() if len(rest := [inner for inner in stmt.statements if not _only_checks(inner)]) == 1:
                 stmt = rest[0]
             case Attribute() | Assert():
                 stmt = stmt.body
@@ -77,6 +75,10 @@ def table_filled_by(stmt: Stmt) -> Table | None:
                 return Table(store, stops) if whole and steady else None
             case _:
                 return None
+
+
+def _only_checks(stmt: Stmt) -> bool:
+    return isinstance(stmt, Assert) and not any(isinstance(node, Store | Free) for node in walk(stmt))
 
 
 def _without_lanes(store: Store, stops: dict[Var, Expr]) -> tuple[Store, dict[Var, Expr]]:

@@ -13,7 +13,7 @@ from verify.checker.checker import Checker
 from verify.checker.obstacle import Obstacle
 from verify.checker.problem import Side
 from verify.checker.rules.fold import folded, parts_of
-from verify.checker.rules.run.registers import values_left
+from verify.checker.rules.run.registers import value_left
 from verify.checker.statements.stretches import Stretch, bodies, feeding, in_turn, own_part, size_of
 from verify.checker.terms.normal import ASSOCIATIVE, ReorderedForm
 from verify.checker.terms.term import Term
@@ -103,14 +103,14 @@ def _starts(sequence: Sequence[Stmt], tree: Expr, parameters: set[Any]) -> list[
 
 def _runs(checker: Checker, stretch: Stretch, tree: Expr) -> dict[str, Any] | None:
     result = Buffer("tree", tree.dtype, ())
-    ((term,),) = values_left(checker.terms, stretch.followed_by(Store(result, (), tree)), stretch.inputs, [result])
+    term = value_left(checker.terms, stretch.followed_by(Store(result, (), tree)), stretch.inputs, result)
     normal = (ReorderedForm(checker.terms, lambda _: False) if tree.dtype.is_float else checker.exact)(term)
     leaves = [leaf.operands[0] if leaf.kind is Op.CAST else leaf for leaf in normal.operands]
     enough = len(leaves) >= (_FEWEST_FLOATS if tree.dtype.is_float else _FEWEST_LANES)
     if not (normal.kind in ASSOCIATIVE and enough and all(leaf.kind == "unknown" for leaf in leaves)):
         return None
     assert isinstance(normal.kind, Op)
-    return {"op": normal.kind.label, "runs": list(_progressions(leaves))}
+    return {"op": normal.kind.label, "runs": sorted(_progressions(leaves), key=lambda run: run["count"] > 1)}
 
 
 def _progressions(leaves: Sequence[Term]) -> Iterator[dict[str, int]]:

@@ -142,7 +142,7 @@ class Matches:
             self._rule_out([worse], (a, b), match, "the better value wins")
             relations, has_given = known = known or self._known_order(match)
             if has_given:  # then the indices say nothing of the ranks
-                i, j = (terms.unknown(("rank", slot), DType.int8, None) for slot in (0, 1))
+                i, j = (terms.unknown(("a rank", slot), DType.int8, None) for slot in (0, 1))
             late = terms.apply(Op.GT if order.first else Op.LT, terms.select(picks, i, j), terms.select(picks, j, i))
             tie = [terms.apply(Op.EQ, a, b), *real, *(terms.apply(op, i, j) for op in relations), late]
             self._rule_out(tie, (a, b), match, "a tie goes to the right index")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from verify.checker.arithmetic.forms import Formula, Point, Symbol, variable
+from verify.checker.arithmetic.forms import Formula, Index, Point, Symbol, variable
 from verify.checker.arithmetic.logic import F
 from verify.checker.obstacle import Obstacle, insist
 from verify.checker.statements import model as m
@@ -25,7 +25,12 @@ class Copying:
 
     def counters(self, point: Point, at: Place) -> Point:
         """For a time or a scope."""
-        return tuple(self.form(index, at) for index in point)
+        return tuple(self.entry(index, at) for index in point)
+
+    def entry(self, index: Index, at: Place) -> Index:
+        new = self.form(index, at)
+        insist(new.terms or not index.terms, "a constant in a time is a place in the text, and no counter's value")
+        return new
 
     def loops(self, at: Place) -> tuple[Loop, ...]:
         return at.loops

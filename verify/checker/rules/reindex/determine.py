@@ -38,7 +38,6 @@ def _without(checker: Checker, statement: Statement, proposal: dict[str, Any]) -
     insist(len(dropped) == len(proposal["values"]), f"{statement} has no such counters")
     parser, old = checker.parser(c for c in statement.counters if c not in dropped), statement.place.domain
     values, new = parser.point([proposal["values"][c.name] for c in dropped]), parser.formula(proposal["domain"])
-    insist(all(value.terms for value in values), "a constant in a time is a place in the text, and no counter's value")
     follows = logic.both(logic.all_equal(point_of(dropped), values), new)
     claim = f"at {statement}, some counters follow from the others"
     checker.solver.rule_out(logic.both(old, logic.negate(follows)), claim, statement.position)

@@ -40,7 +40,9 @@ def apply(checker: Checker, model: Model, name: str, proposal: dict[str, Any]) -
         points = [n for n, index in enumerate(time) if index in [variable(loop.counter) for loop in loops]]
         insist(len(tile) == len(points) and all(map(int.__lt__, tile, points)), "a statement is no point of its tile")
         change.is_nest &= not (tile and any(index.terms for index in time[tile[0] + 1 : points[0]]))
-    keeps_races = change.is_nest and all(loop.kind is not LoopKind.LOCKSTEP for loop in (outer, *loops))
+    kinds = {loop.kind for loop in (outer, *loops) if loop.kind.can_race}
+    excuses_more = LoopKind.LOCKSTEP in kinds or (LoopKind.CONCURRENT in kinds and len(kinds) > 1)
+    keeps_races = change.is_nest and not excuses_more
     insist(model.is_safe or keeps_races, "these loops can be fused only once they are shown safe")
     for domain, inner in dict.fromkeys((at.domain, change.inner(at)) for at in places_of(model)):
         if inner:
@@ -84,7 +86,7 @@ class _Fusion(Copying):
             return point
         tile, own = variable(self.outer), variable(inner.counter)
         kept = [index for index in point if not (index is tile and self.is_nest and own in point)]
-        return tuple(variable(inner.fused.counter) if index is own else inner.move(index) for index in kept)
+        return tuple(variable(inner.fused.counter) if index is own else self.entry(index, at) for index in kept)
 
     def loops(self, at: Place) -> tuple[Loop, ...]:
         if not (inner := self.inner(at)):

@@ -62,8 +62,8 @@ class _Digits(Copying):
         return logic.both(self.bounds, self.move(formula)) if is_within(at, self.counter) else formula
 
     def counters(self, point: Point, at: Place) -> Point:
-        digits = point_of(self.digits)
-        return tuple(new for old in point for new in (digits if old is variable(self.counter) else (self.move(old),)))
+        digits, own = point_of(self.digits), variable(self.counter)
+        return tuple(new for old in point for new in (digits if old is own else (self.entry(old, at),)))
 
     def loops(self, at: Place) -> tuple[Loop, ...]:
         return tuple(

@@ -142,7 +142,7 @@ class Flattening:
         steps = [y - x for x, y in zip(a.point, b.point, strict=True)]
         if a.operation.name not in self.opened or any(step.terms for step in steps):
             return parts
-        self.links.add((root, 1))
+        self.links |= {(root, 0), (root, 1)}  # even if the two are terms, since their order is forgotten
         half = Symbol.of(f"half_{self.tag}{len(whole.own)}", 0, 1)
         point = tuple(x + step * variable(half) for x, step in zip(a.point, steps, strict=True))
         both = replace(parts[0], own=(*whole.own, half), guard=whole.guard, target=Instance(a.operation, point))
