@@ -41,6 +41,7 @@ class Plan:
     geometric: int | None = None  # a bound on the iterations
     is_decided_by_then: bool = False  # a loop that has not ended within that bound never does
     has_no_count: bool = False
+    may_clamp: bool = True  # a closed form may leave out what only the last iteration does
 
 
 def cell_keys(state: State) -> dict[Cell, str]:

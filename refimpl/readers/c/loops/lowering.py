@@ -154,6 +154,9 @@ class _Loop:
         if trips.has_count:
             self._emit_counted(iteration, solution, trips)
         elif self.plan.geometric and not (state.as_written or self.form.starts_with_constants(state)):
+            if solution.clamped:  # with no count, no claim could say which iteration is the last
+                self.plan.may_clamp = False
+                return self.lower()
             self._emit_geometric(iteration, solution, self.plan.geometric)
         else:
             return False
@@ -167,7 +170,8 @@ class _Loop:
             if iteration.examine(run_aside(state, partial(self._run_once, iteration))):
                 self._gather_tests(iteration.arm)
                 carried = list(iteration.carried.values())
-                solution = induction.solve(state.algebra, carried, self.before, self.after, iteration.number)
+                before, after = (self.before, self.after) if self.plan.may_clamp else ([], [])
+                solution = induction.solve(state.algebra, carried, before, after, iteration.number)
                 unsolved = [each for each in carried if each.var not in solution.closed]
                 tests = build.all_of([*self.before, *self.after])
                 for each in unsolved:

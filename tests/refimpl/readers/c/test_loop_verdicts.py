@@ -123,6 +123,14 @@ CASES = cases(
         {"w < n": "equivalent", "w <= n": "different"},
     ),
     (
+        function("int k = 0; for (; n; n >>= 1) k++; *y = k;", "uint8_t n, int y[1]"),
+        function(
+            "int k = 0, done = 0; while (n && !done) { if (k == %s) done = 1; k++; n >>= 1; } *y = k;",
+            "uint8_t n, int y[1]",
+        ),
+        {"7": "equivalent", "6": "different"},
+    ),
+    (
         function("for (int i = 0; i < n; i++) y[i] = x[i] < 0 ? 0 : x[i];"),
         function("for (int i = 0; i < n; i++) { int v = 0; if (x[i] %s 0) goto put; v = x[i]; put: y[i] = v; }"),
         {"<=": "equivalent", ">": "different"},
