@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from refimpl.errors import InputError, exceeded
-from refimpl.ir import Apply, AssertKind, DType, Expr, Op, build
+from refimpl.ir import Apply, AssertKind, DType, Expr, Free, Op, build
 from refimpl.ir.operators import LIBRARY_FUNCTIONS
 from refimpl.readers.mlir.dialects.table import check_attributes, check_type, handles
 from refimpl.readers.mlir.model.arrays import Value
+from refimpl.readers.mlir.model.memrefs import MemRef
 from refimpl.readers.mlir.model.reader import Reader, Results
 from refimpl.readers.mlir.syntax.nodes import Operation
 
@@ -39,9 +40,14 @@ def call(reader: Reader, function: Operation, arguments: Sequence[Value]) -> lis
         if (last := body.operations[-1]).name != "func.return" or len(last.operands) != len(outputs):
             raise InputError(f"@{function.get('sym_name')} must end by returning {len(outputs)} value(s)")
         reader.calls.append(function)
+        outer, reader.stack = reader.stack, []
         results = reader.evaluate(body, arguments)
+        own, reader.stack = reader.stack, outer
         reader.calls.pop()
     with reader.at(last.line):
+        for buffer in own:
+            if any(isinstance(result, MemRef) and result.storage is buffer for result in results):
+                reader.emit(Free(buffer, position=reader.position))
         for result in zip(last.operands, results, outputs, strict=True):
             check_type(*result)
     return results

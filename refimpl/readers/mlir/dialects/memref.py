@@ -31,6 +31,11 @@ def _geometry(view: MemRef, operation: Operation) -> tuple[Expr, Point]:
     return view.geometry
 
 
+def _stated(kind: Type) -> tuple[int | None, ...]:
+    """The offset and the strides, if the type spells them out."""
+    return (kind.layout.offset, *kind.layout.strides) if isinstance(kind.layout, Strides) else ()
+
+
 def _typed(reader: Reader, view: MemRef, kind: Type) -> MemRef:
     """The compiled code takes the static offset and strides from the type, so they must be the view's own."""
     if view.geometry is None or view.lanes:
@@ -40,7 +45,7 @@ def _typed(reader: Reader, view: MemRef, kind: Type) -> MemRef:
     offset, strides = view.geometry
     stated: list[Expr | None] = [Const(0), *dense_strides(view.shape)]
     if kind.layout:
-        stated = [None if number is None else Const(number) for number in (kind.layout.offset, *kind.layout.strides)]
+        stated = [None if number is None else Const(number) for number in _stated(kind)]
     rows = zip(stated, (offset, *strides), (None, *view.shape), strict=True)
     pairs = [(claim, actual) for claim, actual, extent in rows if claim is not None and extent != Const(1)]
     claims, actual = tuple(claim for claim, _ in pairs), tuple(actual for _, actual in pairs)
@@ -64,6 +69,8 @@ def _allocate(reader: Reader, operation: Operation) -> Results:
         view = laid_out(reader, kind, shape, lambda stored: reader.allocate(name, kind.dtype, stored))
     if operation.name == "memref.alloc":
         reader.heap.add(view.storage)
+    else:
+        reader.stack.append(view.storage)
     return view
 
 
@@ -158,6 +165,10 @@ def _assume_alignment(reader: Reader, operation: Operation) -> Results:
 def _cast(reader: Reader, operation: Operation) -> Results:
     view = _any_memref(reader, *operation.operands)
     shape = refined(reader, view.shape, operation.type, f"'{view.array.name}'")
+    if old := _stated(operation.stated[0][1]):
+        new = _stated(operation.type)
+        if not new or any(b not in (a, None) for a, b in zip(old, new, strict=True)):
+            _geometry(view, operation)  # which the new type's layout is then held to
     if shape != view.shape:
         view = replace(view, array=replace(view.array, shape=shape))
     return _typed(reader, view, operation.type)
@@ -188,9 +199,12 @@ def _transpose(reader: Reader, operation: Operation) -> Results:
 def _reshape(reader: Reader, operation: Operation) -> Results:
     view, name = reader.memref(operation.operands[0]), label(operation)
     (shape, outer), groups = reshaped(reader, operation, view.shape), operation.get("reassociation")
-    if not view.geometry:
+    source = operation.stated[0][1]
+    # MLIR's verifier shows a group to be contiguous only from static sizes and strides.
+    is_unverified = "collapse" in operation.name and _stated(source) and None in (*source.shape, *_stated(source)[1:])
+    if not (view.geometry or (is_unverified and any(sum(source.shape[n] != 1 for n in g) > 1 for g in groups))):
         return view.mapped(name, shape, outer)
-    offset, old = view.geometry
+    offset, old = _geometry(view, operation)
     if not groups:
         return view.mapped(name, shape, outer, (offset, (Const(1),) * len(shape)))
     if "expand" in operation.name:

@@ -252,15 +252,16 @@ def _pack(reader: Reader, operation: Operation) -> Results:
     (source,), (target,), padding, operands = operation.segments
     array, shape = reader.array(source), reader.array(target).shape
     tiles, order = _tiling(reader, operation, operands, array.shape, shape)
+    border = reader.scalar(*padding) if padding else None  # now, as the next call of this function binds it anew
 
     def at(point: Point) -> Expr:
         place = [point[order.index(n)] for n in range(len(order))]
         for (n, size), inner in zip(tiles.items(), point[len(order) :], strict=True):
             place[n] = build.add(build.mul(place[n], size), inner)
-        if not padding:
+        if border is None:
             return array.at(tuple(place))
         is_inside = build.all_of(folded(Op.LT, place[n], array.shape[n]) for n in tiles)
-        return choose(is_inside, array.at(tuple(place)), reader.scalar(*padding), lazy=True)
+        return choose(is_inside, array.at(tuple(place)), border, lazy=True)
 
     return Array(shape, array.dtype, at)
 

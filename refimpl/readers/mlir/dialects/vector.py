@@ -7,13 +7,13 @@ from itertools import product
 from math import prod
 
 from refimpl.errors import InputError
-from refimpl.ir import Const, DType, Expr, Op, build
+from refimpl.ir import Const, DType, Expr, Op, build, substitute
 from refimpl.ir import vectors as lanes
 from refimpl.readers.mlir.dialects.arith import elementwise
 from refimpl.readers.mlir.dialects.table import handles
 from refimpl.readers.mlir.dialects.tensor import evaluated, inserted, joined, picked, within
 from refimpl.readers.mlir.model.arrays import Array, computed, filled
-from refimpl.readers.mlir.model.memrefs import Point, Slice, constants, digits
+from refimpl.readers.mlir.model.memrefs import Point, Slice, any_point, constants, digits
 from refimpl.readers.mlir.model.reader import Reader, Results, label
 from refimpl.readers.mlir.model.scalars import choose, folded, on_floats, signed
 from refimpl.readers.mlir.syntax.nodes import Name, Operation
@@ -178,9 +178,11 @@ def _bitcast(reader: Reader, operation: Operation) -> Results:
     array, dtype = reader.array(*operation.operands), operation.type.dtype
 
     def at(point: Point) -> Expr:
-        row = array.at((*point[:-1], build.cast(lanes.LANE, DType.index))[: len(point)])
+        outer = any_point(point[:-1])  # the point itself may hold the lane of a later bitcast
+        row = array.at((*outer, build.cast(lanes.LANE, DType.index))[: len(point)])
         regrouped = lanes.reinterpret(lanes.Value(row, (_numbers(array.shape) or [1])[-1]), dtype)
-        return lanes.at_lane(regrouped.expr, build.cast(point[-1] if point else Const(0), lanes.LANE.dtype))
+        value = lanes.at_lane(regrouped.expr, build.cast(point[-1] if point else Const(0), lanes.LANE.dtype))
+        return substitute(value, dict(zip(outer, point, strict=False)))
 
     return computed(constants(operation.type.shape), at)
 

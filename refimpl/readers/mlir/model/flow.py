@@ -172,7 +172,9 @@ def _join(reader: Reader, condition: Expr, arms: Sequence[tuple[_Arm, Value]], n
     for arm, source in ((then, a), (otherwise, b)):
         with arm.opened(), reader.over(source.shape) as point:
             reader.write(home.view, point, reader.element(source, point))
-    if isinstance(a, MemRef):
-        reader.heap.add(home.view.storage)
+    if isinstance(a, MemRef) and isinstance(b, MemRef):
+        if (a.storage in reader.stack) != (b.storage in reader.stack):
+            raise InputError("a choice between a memref.alloca and other memory is not supported")
+        (reader.stack.append if a.storage in reader.stack else reader.heap.add)(home.view.storage)
         return whole(home.view.storage, a.lanes)
     return home

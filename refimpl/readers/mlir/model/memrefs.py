@@ -110,7 +110,7 @@ def digits(number: Expr, shape: Sequence[Expr]) -> Point:
     return (number, *reversed(found)) if shape else ()
 
 
-def any_point(shape: Sequence[Expr]) -> Point:
+def any_point(shape: Sequence[Expr]) -> tuple[Var, ...]:
     return tuple(Var("i") for _ in shape)
 
 

@@ -58,6 +58,7 @@ class Reader(Builder[Value]):
         self.values: dict[Name, Value] = {}
         self.owner = object()
         self.heap: set[Buffer] = set()  # what may be deallocated
+        self.stack: list[Buffer] = []  # what ends when the function that made it returns
         self.calls: list[Operation] = []
         self.call_count = 0
         self.iteration: Point | None = None  # of the linalg operation whose body is being read

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import nestproof
 from tests.refimpl.readers.mlir.texts import computed, judged, read, verdict
 
 GRID = np.arange(24).reshape(4, 6)
@@ -127,3 +128,23 @@ def test_a_reduction_fixes_no_order(kind, add, expected):
     header = f"(%v: vector<2x{kind}>, %s: {kind}) -> {kind}"
     assert verdict(header, before, after) == expected
     assert verdict(header, before, after.replace("<add>", "<mul>")) == "different"
+
+
+@pytest.mark.parametrize(("operation", "expected"), [("alloc", "equivalent"), ("alloca", "use-after-free")])
+def test_the_stack_ends_with_its_function(operation, expected):
+    body = "%r = memref.{}() : T memref.copy %x, %r : T to T return %r : T".replace("T", "memref<4xi32>")
+    assert verdict("(%x: memref<4xi32>) -> memref<4xi32>", body.format("alloc"), body.format(operation)) == expected
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "%a = memref.cast %x : ROWS to memref<4x?xi32, strided<[?, 1]>> "
+        "%b = memref.cast %a : memref<4x?xi32, strided<[?, 1]>> to memref<4x?xi32>",
+        "%a = memref.collapse_shape %x [[0, 1]] : ROWS into memref<?xi32, strided<[1]>>",
+    ],
+)
+def test_padded_rows_are_not_taken_for_dense_ones(body):
+    rows = "memref<4x?xi32, strided<[16, 1]>>"
+    with pytest.raises(nestproof.InputError, match="no plain view of dense memory"):
+        read(f"(%x: {rows})", body.replace("ROWS", rows))

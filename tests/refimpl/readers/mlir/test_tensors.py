@@ -1,10 +1,12 @@
 """Tensors are values, though the reader overwrites them wherever nothing can tell."""
 
+import numpy as np
 import pytest
 
 import nestproof
 from refimpl.ir import Allocate, find
-from tests.refimpl.readers.mlir.texts import computed, judged, read, verdict
+from refimpl.readers.mlir import read_mlir
+from tests.refimpl.readers.mlir.texts import computed, function, judged, read, verdict
 
 T = "tensor<4xindex>"
 OWN = f"%t = tensor.insert %c0 into %x[%c0] : {T}"  # a parameter is never overwritten, but this may be
@@ -166,3 +168,28 @@ def test_sums_in_padded_tiles(padding, expected):
         }}
         return %r : {row}"""
     assert verdict(f"(%x: {grid}, %y: {row}) -> {row}", before, after, assume=SAME) == expected
+
+
+def test_a_bitcast_of_a_transposed_bitcast():
+    body = """
+        %a = vector.bitcast %x : vector<4x4xi8> to vector<4x2xi16>
+        %t = vector.transpose %a, [1, 0] : vector<4x2xi16> to vector<2x4xi16>
+        %b = vector.bitcast %t : vector<2x4xi16> to vector<2x2xi32>
+        return %b : vector<2x2xi32>"""
+    x = np.arange(16, dtype="i1").reshape(4, 4)
+    found = computed(read("(%x: vector<4x4xi8>) -> vector<2x2xi32>", body), x)[-1]
+    assert found == x.view("i2").T.copy().view("i4").tolist()
+
+
+def test_each_call_pads_with_its_own_value():
+    helper = """func.func @pack(%x: tensor<1xi32>, %v: i32) -> tensor<1x2xi32> {
+        %e = tensor.empty() : tensor<1x2xi32>
+        %r = tensor.pack %x padding_value(%v : i32) inner_dims_pos = [0] inner_tiles = [2] into %e
+            : tensor<1xi32> -> tensor<1x2xi32>
+        return %r : tensor<1x2xi32> }"""
+    body = """
+        %0 = call @pack(%x, %a) : (tensor<1xi32>, i32) -> tensor<1x2xi32>
+        %1 = call @pack(%x, %b) : (tensor<1xi32>, i32) -> tensor<1x2xi32>
+        return %0, %1 : tensor<1x2xi32>, tensor<1x2xi32>"""
+    text = helper + function("(%x: tensor<1xi32>, %a: i32, %b: i32) -> (tensor<1x2xi32>, tensor<1x2xi32>)", body)
+    assert computed(read_mlir(text, "f.mlir"), [1], 7, 9)[1:] == [[[1, 7]], [[1, 9]]]
