@@ -11,7 +11,7 @@ from refimpl.readers.builder import accesses
 from refimpl.readers.halide import syntax
 from refimpl.readers.halide.arithmetic import choose, convert, fold, may_wrap
 from refimpl.readers.halide.masks import within_mask
-from refimpl.readers.halide.memory import Addressing, Element, Memory, by_strides
+from refimpl.readers.halide.memory import Element, Memory, by_strides
 from refimpl.readers.halide.state import State
 from refimpl.simplifier.linear import linear
 from refimpl.views import Whole
@@ -26,7 +26,7 @@ def _located(state: State, access: syntax.Access, index: Value, may_be_in_gap: b
         _require_aligned(state, access.buffer, at_lane(index.expr, Const(0, LANE.dtype)), *access.aligned)
     if memory.axes is None:
         return memory, Element((index.expr,))
-    return memory, Addressing(memory, state.strides, state.known_strides).element(index.expr, may_be_in_gap)
+    return memory, state.addressing(memory).element(index.expr, may_be_in_gap)
 
 
 def _require_aligned(state: State, name: str, first: Expr, modulus: int, remainder: int) -> None:

@@ -7,6 +7,7 @@ element that the index reaches, whatever the strides are.
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import pairwise, product
@@ -14,9 +15,10 @@ from typing import TypeAlias
 
 from refimpl.errors import InputError, exceeded
 from refimpl.immutable import immutable
-from refimpl.ir import Apply, Buffer, Checked, Const, Expr, Op, Select, Var, build, substitute
+from refimpl.ir import Apply, Buffer, Checked, Const, Expr, Op, Select, Var, build, find, substitute
 from refimpl.ir.analysis import mentions
 from refimpl.ir.printer import format_expr
+from refimpl.simplifier import bounds
 from refimpl.simplifier.linear import is_widening, same_value
 from refimpl.views import widened
 
@@ -92,17 +94,15 @@ def by_strides(index: Expr, strides: Container[Var]) -> dict[_Strides, Expr]:
 class Addressing:
     """`known` has what the assertions and branches around an access say that strides equal."""
 
-    def __init__(self, memory: Memory, strides: Container[Var], known: Mapping[Var, Expr]) -> None:
+    def __init__(
+        self, memory: Memory, strides: Container[Var], extents: Container[Var], known: Mapping[Var, Expr]
+    ) -> None:
         self.name, self.axes, self.strides, self.known = memory.buffer.name, memory.axes or (), strides, known
         self.steps = [substitute(axis.stride, known) for axis in self.axes]
         packed = [n for n, step in enumerate(self.steps) if not mentions(step, strides)]
-        self.packed = sorted(packed, key=self._reach)  # the outermost first
+        self.packed = sorted(packed, key=lambda axis: -_typical(self.steps[axis], extents))  # the outermost first
         if any(isinstance(step, Const) and step.value < 1 for step in self.steps):
             raise InputError(f"a stride of '{self.name}' that is fixed at 0 or less is not supported")
-
-    def _reach(self, axis: int) -> tuple[bool, float, int]:
-        step = self.steps[axis]
-        return isinstance(step, Const), -step.value if isinstance(step, Const) else 0, axis
 
     @property
     def is_dense(self) -> bool:
@@ -111,15 +111,15 @@ class Addressing:
 
     def apart(self) -> Iterator[Expr]:
         """That the dimensions which share an index do not overlap. Nothing in a pipeline asserts it."""
-        for outer, inner in pairwise(self.packed):
-            span = build.mul(self.steps[inner], self.axes[inner].extent)
-            if not same_value(span, self.steps[outer]):
-                last = build.mul(widened(self.steps[inner]), build.sub(widened(self.axes[inner].extent), 1))
+        last: Expr = Const(0)  # the furthest that the inner dimensions reach together
+        for inner, outer in pairwise(reversed(self.packed)):
+            step, extent = self.steps[inner], self.axes[inner].extent
+            last = build.add(last, build.mul(widened(step), build.sub(widened(extent), 1)))
+            if not same_value(build.mul(step, extent), self.steps[outer]):
                 yield build.apply(Op.LT, last, widened(self.steps[outer]))
 
     def element(self, index: Expr, may_be_in_gap: bool = False) -> Element:
-        constants = {size: value for size, value in self.known.items() if isinstance(value, Const)}
-        parts = by_strides(substitute(index, constants) if constants else index, self.strides)
+        parts = by_strides(substitute(index, self.known) if self.known else index, self.strides)
         zero, found = Const(0, index.dtype), dict[int, Expr]()
         for axis in (n for n in range(len(self.axes)) if n not in self.packed):
             match list(by_strides(self.steps[axis], self.strides).items()):
@@ -156,6 +156,13 @@ class Addressing:
             after = _with(element.subscripts, {inner: Const(0), outer: build.add(found[outer], 1)})
             return Element(element.subscripts, build.apply(Op.GE, found[inner], int(extent.value)), after)
         return element
+
+
+def _typical(step: Expr, extents: Container[Var]) -> float:
+    """Its value for a small image. A stride that a scalar argument gives is taken for a large one."""
+    values = {var: 2 if var in extents else 1 << 20 for var in find(Var, step)}
+    least = bounds(widened(step), {var: (value, value) for var, value in values.items()})[0]
+    return math.inf if least is None else least
 
 
 def _with(subscripts: Sequence[Expr], changes: Mapping[int, Expr]) -> tuple[Expr, ...]:

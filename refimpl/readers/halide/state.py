@@ -15,7 +15,7 @@ from refimpl.ir.vectors import LANE, Value
 from refimpl.limits import check_limits
 from refimpl.readers.builder import Builder
 from refimpl.readers.builder.accesses import over_lanes
-from refimpl.readers.halide.memory import Memory
+from refimpl.readers.halide.memory import Addressing, Memory
 from refimpl.readers.halide.syntax import Function
 
 
@@ -66,6 +66,9 @@ class State(Builder[Meaning]):
         if is_index_expression(value, self.indices):
             self.indices.add(var)
         return var
+
+    def addressing(self, memory: Memory) -> Addressing:
+        return Addressing(memory, self.strides, self.extents, self.known_strides)
 
     def is_poison(self, expr: Expr) -> bool:
         return isinstance(expr, Load) and expr.buffer is self._poison.get(expr.dtype)

@@ -12,7 +12,7 @@ from refimpl.readers.halide import accesses, syntax
 from refimpl.readers.halide.arithmetic import fold, least
 from refimpl.readers.halide.expressions import define, evaluate, value_of
 from refimpl.readers.halide.lanes import held
-from refimpl.readers.halide.memory import Addressing, Memory
+from refimpl.readers.halide.memory import Memory
 from refimpl.readers.halide.rebasing import from_its_start
 from refimpl.readers.halide.state import Pointer, State, scalar
 from refimpl.readers.halide.threads import with_atomics
@@ -87,7 +87,7 @@ def _learn_strides(state: State, condition: Expr, holds: bool = True) -> None:
 def note_apart(state: State) -> None:
     """Adds the facts that the strides which are known here call for."""
     for memory in state.memories.values():
-        for fact in Addressing(memory, state.strides, state.known_strides).apart():
+        for fact in state.addressing(memory).apart():
             if whole := state.on_arguments(fact):
                 state.facts[whole] = None
 

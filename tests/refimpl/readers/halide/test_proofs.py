@@ -106,6 +106,22 @@ def test_an_interleaved_buffer_compares_with_one_of_any_strides():
     assert verdict(before, wrong, assume=strides) == "different"
 
 
+@pytest.mark.parametrize(("index", "expected"), [("64 + img.extent.0", "equivalent"), ("img.extent.0", "different")])
+def test_a_fixed_stride_may_be_larger_than_one_that_an_extent_gives(index, expected):
+    buffers = {"img": ("int32", 3), "res": ("int32", 0)}
+    sizes = ["1 <= img.extent.0", "img.extent.0 <= 4", "img.extent.1 == 2", "img.extent.2 == 2"]
+    strides = ["img.stride.1 == img.extent.0", "img.stride.2 == 64"]
+    before = read("res[0] = img[img.stride.1 + img.stride.2]", buffers, sizes)
+    assert verdict(before, read(f"res[0] = img[{index}]", buffers, sizes + strides), assume=strides) == expected
+
+
+def test_all_channels_of_a_row_end_before_the_next_row():
+    demands = ["img.stride.1 == 16", "img.stride.2 == 1", "1 <= img.extent.0", "img.extent.1 == 1", "img.extent.2 == 3"]
+    last = "res[0] = img[((img.extent.0 - 1)*3) + 2]"
+    program = read(last, {"img": ("int32", 3), "res": ("int32", 0)}, demands, first_strides={"img": 3})
+    assert verdict(program) == "equivalent"
+
+
 COUNT = """
 for (bin, 0, 4) {
  res[bin] = 0
