@@ -40,7 +40,8 @@ def fragment(function: Function, tensor: Tensor, number: Expr) -> Tile:
 
 def _own_number(function: Function, tensor: Tensor) -> Expr:
     """Spelled as TVM's tensor intrinsics spell it."""
-    offset, stride = (Value(build.cast(part, tensor.shape[0].dtype)) for part in _geometry(tensor))
+    dtype = tensor.shape[0].dtype
+    offset, stride = (Value(p if p.dtype is DType.int64 else build.cast(p, dtype)) for p in _geometry(tensor))
 
     def of(name: str, a: Operand, b: Operand = SIDE) -> Value:
         return calls.call(function, name, [a, b])
@@ -57,7 +58,7 @@ def in_memory(tensor: Tensor, offset: Expr, stride: Expr, layout: str) -> Tile:
     elif all(same_value(a, build.cast(b, a.dtype)) for a, b in zip((offset, stride), _geometry(tensor), strict=True)):
         view, at = tensor.view, lambda *cell: [*cell]
     else:
-        raise InputError(f"a matrix that is not the region '{tensor.name}' itself is not supported")
+        raise InputError(f"a matrix that does not name the offset and the stride of '{tensor.name}' is not supported")
     return view, at if layout == "row_major" else lambda row, column: at(column, row)
 
 

@@ -48,6 +48,7 @@ class Function(Builder[Meaning]):
         self.substituted: set[Var] = set()  # TVM evaluates their definitions anew at each use
         self.variables: set[Var] = set()  # definitions of which TVM keeps one for all the lanes of a loop
         self.lets: set[Var] = set()  # those of `T.let`
+        self.layouts: set[Var] = set()  # offsets and strides that only lowering decides
         self.is_entry = False  # TVM marks it so just before it inserts barriers
         self.has_native_bfloat16 = False
         self.reorders = False

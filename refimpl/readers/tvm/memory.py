@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from refimpl.errors import InputError
 from refimpl.immutable import immutable
-from refimpl.ir import Apply, Block, Buffer, Const, DType, Expr, Load, Op, build, find
+from refimpl.ir import Apply, Block, Buffer, Const, DType, Expr, Load, Op, Var, build, find
 from refimpl.ir.printer import format_expr
 from refimpl.ir.vectors import Value, common_lanes
 from refimpl.readers.builder import accesses
@@ -90,7 +90,7 @@ def describe(function: Function, storage: Storage, given: Description) -> Tensor
 
 
 def scratch(function: Function, given: Description, scope: Scope, *, movable: bool = False) -> Tensor:
-    tensor = describe(function, storage := Storage(given.name, is_scratch=True), given)
+    tensor = describe(function, storage := Storage(given.name, is_scratch=True, is_movable=movable), given)
     function.scratch.append(storage)
     if scope is Scope.FRAGMENT:
         storage.is_fragment, scope = True, Scope.LOCAL
@@ -108,6 +108,8 @@ def allocation(function: Function, name: str, element: Element, shape: Sequence[
 
 
 def alias(function: Function, storage: Storage, given: Description) -> Tensor:
+    if storage.is_movable:
+        raise InputError(f"a view of the block-level scratch '{storage.name}' is not supported, as TVM shrinks that")
     storage.is_aliased = True
     strides = given.sparse_strides()
     return tensors.alias(given.name, storage, given.element, given.shape, given.offset, strides, function.definitions)
@@ -121,6 +123,21 @@ def window(name: str, parent: Tensor, starts: Sequence[Expr], lengths: Sequence[
     corner = (*starts, *[Const(0)] * (parent.lanes > 1))
     view = Window(tensors.array(name, parent.element, shape), parent.view.storage, parent.view, corner)
     return Tensor(parent.storage, view, parent.lanes)
+
+
+def settle_region(function: Function, region: Tensor, symbols: Sequence[Symbol | None]) -> Tensor:
+    """`symbols` are its offset, then its strides. Shrinking keeps only an offset of 0 and the last stride."""
+    offset, strides = region.geometry()
+    values = [offset, *strides]
+    if region.storage.is_movable:
+        for place in range(offset == Const(0), max(len(strides), 1)):
+            symbol = symbols[place] if place < len(symbols) else None
+            dtype = symbol.dtype if symbol else region.shape[0].dtype if region.shape else DType.int32
+            values[place] = var = Var(region.name, dtype, position=function.position)
+            function.layouts.add(var)
+        region = replace(region, layout=(values[0], tuple(values[1:])))
+    settle(function, symbols, values)
+    return region
 
 
 def table(function: Function, name: str, element: Element, shape: Sequence[Expr], items: Sequence[Operand]) -> Storage:

@@ -22,12 +22,14 @@ class Scope(Enum):
 class Declare(Allocate):
     """Scratch of the source. Lowering decides where a `movable` one lives.
 
-    Threads that differ only along the axes `across` have one copy of a local buffer between them.
+    Threads that differ only along the axes `across` have one copy of a local buffer between them. Each pipeline
+    adds a first dimension for its iterations, and a number to `versions`: how many copies TVM cycles through.
     """
 
     scope: Scope = Scope.GLOBAL
     movable: bool = False
     across: frozenset[str] = frozenset()
+    versions: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

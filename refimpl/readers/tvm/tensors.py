@@ -22,6 +22,7 @@ class Storage:
     lanes: int = 1
     is_scratch: bool = False
     is_fragment: bool = False
+    is_movable: bool = False  # block-level scratch, which lowering shrinks and pads
     is_aliased: bool = False  # its pointer is used
     retyped: dict[DType, Buffer] = field(default_factory=dict)  # scratch that is reused for other types
 
@@ -43,11 +44,15 @@ class Storage:
 
 @immutable
 class Tensor:
-    """Where an element has several `lanes`, they are the last dimension of `view`."""
+    """Where an element has several `lanes`, they are the last dimension of `view`.
+
+    A region of block-level scratch has a `layout`: the names of the offset and the strides that lowering will choose.
+    """
 
     storage: Storage
     view: Regular
     lanes: int
+    layout: tuple[Expr, tuple[Expr, ...]] | None = None
 
     @property
     def name(self) -> str:
@@ -63,6 +68,8 @@ class Tensor:
 
     def geometry(self) -> tuple[Expr, tuple[Expr, ...]]:
         """The offset and the strides within the storage, in elements."""
+        if self.layout:
+            return self.layout
         offset, strides = self.view.geometry()
         steps = tuple(build.floordiv(stride, self.lanes) for stride in strides[: len(self.shape)])
         return build.floordiv(offset, self.lanes), steps

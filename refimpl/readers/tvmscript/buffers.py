@@ -157,7 +157,7 @@ class Buffers:
             shape = self._integers(given["shape"])
         window = memory.window(name, parent, starts, lengths, shape)
         offset, strides = window.geometry()
-        memory.settle(self.function, self._geometry_symbols(given), [offset, *strides])
+        window = memory.settle_region(self.function, window, self._geometry_symbols(given))
         if "strides" in given and any(map(memory.differ, self._integers(given["strides"]), strides)):
             raise InputError(f"the strides of '{name}' are not those of '{parent.name}'")
         if "elem_offset" in given and memory.differ(self._integer(given["elem_offset"]), offset):

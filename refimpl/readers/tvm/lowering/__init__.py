@@ -27,6 +27,9 @@ def lower(function: Function, name: str, declared: Sequence[Var | Storage], body
     _check_shapes(parameters, function)
     result = build.block(body)
     _check_substitutions(function, result)
+    for var in (var for var in find(Var, result) if var in function.layouts):
+        cause = f"computing with the offset or a stride of '{var.name}' is not supported, as TVM shrinks its scratch"
+        raise InputError(cause, var.position)
     result = wrapping.check(function, result)
     result = scratch.sink(function, bfloat16.legalise(function, scratch.separate_types(function, result)))
     if function.thread_tags:

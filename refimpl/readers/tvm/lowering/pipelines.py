@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,12 +10,12 @@ from refimpl.ir import (
     Allocate,
     Assert,
     Block,
-    Buffer,
     Const,
     DType,
     Expr,
     For,
     Let,
+    Load,
     Op,
     Stmt,
     Store,
@@ -37,7 +36,8 @@ from refimpl.readers.tvm.lowering.rewriting import (
     trip_count,
     uses,
 )
-from refimpl.readers.tvm.nodes import Declare, PipelinedLoop, Region
+from refimpl.readers.tvm.nodes import Declare, PipelinedLoop, Region, Scope
+from refimpl.simplifier import bounds
 from refimpl.views import wide
 
 
@@ -52,11 +52,12 @@ def inject(body: Stmt) -> Stmt:
 
 class _Injector(Rewriter):
     def mutate_PipelinedLoop(self, loop: PipelinedLoop) -> Stmt:
-        declares, steps = _skewed(loop)
+        declares, steps, _ = _skewed(loop)
         return build.block([*declares, steps])
 
 
-def _skewed(loop: PipelinedLoop) -> tuple[list[Declare], For]:
+def _skewed(loop: PipelinedLoop) -> tuple[list[Declare], For, list[tuple[int, Stmt]]]:
+    """The scratch, the loop over steps, and each statement of that with its stage."""
     declares, parts = _parts(loop)
     if find(PipelinedLoop, *parts):
         raise InputError("a software pipeline that is deep within another is not supported", loop.position)
@@ -64,8 +65,7 @@ def _skewed(loop: PipelinedLoop) -> tuple[list[Declare], For]:
     count, step = wide(trip_count(loop)), Var(loop.var.name, DType.index, position=loop.position)
     trip = Var("trip", DType.index)
     # TVM cycles through a few copies of the scratch. Where those are enough, each iteration may have its own.
-    for declare in declares:
-        _check_copies(loop, declare.buffer, parts)
+    declares = [replace(each, versions=(_versions(loop, each, parts), *each.versions)) for each in declares]
     versions = count if isinstance(count, Const) and count.value >= 0 else build.apply(Op.MAX, count, 0)
     moves = {declare.buffer: copies(declare.buffer, [versions], [trip]) for declare in declares}
     body = []
@@ -74,9 +74,10 @@ def _skewed(loop: PipelinedLoop) -> tuple[list[Declare], For]:
         limits = [build.apply(Op.GE, step, stage)] * (stage > 0)
         limits += [build.apply(Op.LT, own, count)] * (stage < max(loop.stages))
         skewed = substitute(relocate(part, moves), {trip: own, loop.var: counter_at(loop, own)})
-        body.append(guarded(build.all_of(limits), skewed))
-    steps = For(step, Const(0), build.add(count, max(loop.stages)), build.block(body), position=loop.position)
-    return [replace(declare, buffer=moves[declare.buffer][0]) for declare in declares], steps
+        body.append((stage, guarded(build.all_of(limits), skewed)))
+    each_step = build.block(part for _, part in body)
+    steps = For(step, Const(0), build.add(count, max(loop.stages)), each_step, position=loop.position)
+    return [replace(declare, buffer=moves[declare.buffer][0]) for declare in declares], steps, body
 
 
 def _in_three(loop: PipelinedLoop) -> list[Stmt]:
@@ -85,9 +86,10 @@ def _in_three(loop: PipelinedLoop) -> list[Stmt]:
     if loop.asynchronous or not (isinstance(count, Const) and count.value >= depth > 0):
         cause = "a software pipeline within another is supported only if it is synchronous and as long as its stages"
         raise InputError(cause, loop.position)
-    declares, steps = _skewed(loop)
+    declares, whole, staged = _skewed(loop)
     parts: list[Stmt] = [*declares]
-    for start, stop in itertools.pairwise((Const(0), Const(depth), count, steps.stop)):
+    for start, stop, idle in ((Const(0), Const(depth), depth), (Const(depth), count, None), (count, whole.stop, 0)):
+        steps = replace(whole, body=build.block(part for stage, part in staged if stage != idle))
         names = {node.var: replace(node.var) for node in walk(steps) if isinstance(node, For | Let)}
         scratch = {node.buffer: replace(node.buffer) for node in find(Allocate, steps)}
         parts.append(replace(substitute(steps, names, scratch), start=start, stop=stop))
@@ -154,22 +156,44 @@ def _check_asynchronous(loop: PipelinedLoop, declares: Sequence[Declare], parts:
                 raise InputError(f"{cause}, from memory that the loop does not write", part.position)
 
 
-def _check_copies(loop: PipelinedLoop, buffer: Buffer, parts: Sequence[Stmt]) -> None:
-    """TVM counts the stages from the first write to the last read, by the blocks' own lists."""
+def _versions(loop: PipelinedLoop, declare: Declare, parts: Sequence[Stmt]) -> int:
+    """TVM counts the stages from the first write to the last read, by the blocks' own lists. They must be enough."""
+    buffer = declare.buffer
     for region in find(Region, *parts):
         for listed, used in ((region.reads, read_buffers(region)), (region.writes, written_buffers(region))):
             if buffer in used and listed is not None and buffer.name not in listed:
                 cause = f"a pipelined block whose T.reads or T.writes leaves out '{buffer.name}' is not supported"
                 raise InputError(cause, region.position)
     places = list(zip(loop.stages, loop.order, parts, strict=True))
-    writes = [(stage, order) for stage, order, part in places if buffer in written_buffers(part)]
-    reads = [(stage, order) for stage, order, part in places if buffer in read_buffers(part)]
+    writes = [place for place in places if buffer in written_buffers(place[2])]
+    reads = [place for place in places if buffer in read_buffers(place[2])]
     if not writes or not reads:
-        return
+        return 1
     count = max(max(reads)[0] - min(writes)[0] + 1, 1)
-    if count == 2 and not any(w[0] < r[0] and w[1] < r[1] for w in writes for r in reads):
+    ahead = ((w[2], r[2]) for w in writes for r in reads if w[0] < r[0] and w[1] < r[1])
+    if count == 2 and not any(declare.scope is not Scope.SHARED or _meet(declare, *pair) for pair in ahead):
         count = 1
     # The iteration that next uses this one's copy must not begin with it before this one has ended.
-    (first_stage, first_order), last = min(writes + reads), max(writes + reads)
-    if (first_stage + count, first_order) < last:
+    (first_stage, first_order, _), last = min(writes + reads), max(writes + reads)
+    if (first_stage + count, first_order) < last[:2]:
         raise InputError(f"iterations of the pipeline overlap in '{buffer.name}'; that is not supported", loop.position)
+    return count
+
+
+def _meet(declare: Declare, writer: Stmt, reader: Stmt) -> bool:
+    """Whether the first thread reads near what it writes itself. TVM overlooks what it reads from other threads."""
+    ranges: dict[Var, tuple[int | None, int | None]] = dict.fromkeys(find(Var, writer, reader), (0, 0))
+    for node in walk(writer, reader):
+        if isinstance(node, Let) and node.var.dtype.is_integer:
+            ranges[node.var] = bounds(node.value, ranges)
+        elif isinstance(node, For):
+            low, high = bounds(node.start, ranges)[0], bounds(node.stop, ranges)[1]
+            ranges[node.var] = low, high if low is None or high is None else max(low, high - 1)
+
+    def overlap(a: Expr, b: Expr) -> bool:
+        low, high = bounds(build.sub(wide(a), wide(b)), ranges)
+        return (low or 0) <= 0 <= (high or 0)
+
+    stores = [store.indices[len(declare.versions) :] for store in find(Store, writer) if store.buffer is declare.buffer]
+    loads = [load.indices[len(declare.versions) :] for load in find(Load, reader) if load.buffer is declare.buffer]
+    return any(all(map(overlap, store, load)) for store in stores for load in loads)

@@ -40,6 +40,13 @@ for t in T.thread_binding(32, thread="threadIdx.x"):
     T.tvm_fill_fragment(F.data, 16, 16, 16, {TILE}, 7)
     T.tvm_store_matrix_sync(F.data, 16, 16, 16, {TILE}, {pointer("C", 0, 2)}, 16, "row_major")"""
 
+STAGED = f"""\
+S = T.sblock_alloc_buffer((16, 32), "int32", scope="shared")
+{BLOCKS.partition("    T.tvm_store")[0]}\
+    W = T.match_buffer(S[0:16, 16:32], (16, 16), "int32", strides=("w1", "w0"), scope="shared")
+    T.tvm_store_matrix_sync(F.data, 16, 16, 16, {TILE}, {pointer("W", "W.elem_offset", 2)}, w1, "row_major")
+  for i in range(8): C[i * 2 + t // 16, t % 16] = S[i * 2 + t // 16, 16 + t % 16]"""
+
 
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
@@ -55,8 +62,9 @@ def test_a_warp_multiplies_tiles(old, new, expected):
     assert verdict(PLAIN, LOWERED.replace(old, new), MATRICES) == expected
 
 
-def test_a_matched_region_is_one_tile():
-    assert verdict("for i, j in T.grid(16, 16): C[i, j] = 7", BLOCKS, MATRICES) == "equivalent"
+@pytest.mark.parametrize("after", [BLOCKS, STAGED], ids=["global", "shared"])
+def test_a_matched_region_is_one_tile(after):
+    assert verdict("for i, j in T.grid(16, 16): C[i, j] = 7", after, MATRICES) == "equivalent"
 
 
 @pytest.mark.parametrize(
@@ -70,8 +78,11 @@ def test_a_matched_region_is_one_tile():
         (LOWERED, "256, 2)", "256, 1)", "mask"),
         (BLOCKS, TILE, "0", "its own tile"),
         (BLOCKS, "16:32", "8:24", "its own tile"),
+        (BLOCKS, TILE, "1", "its own tile"),
+        (STAGED, ", w1,", ", 32,", "does not name the offset and the stride"),
+        (STAGED, "W.elem_offset", "16", "does not name the offset and the stride"),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_what_is_not_modelled_is_refused(text, old, new, cause):
     with pytest.raises(InputError, match=cause):

@@ -155,3 +155,17 @@ def test_the_lanes_of_a_vectorised_loop_have_one_copy_between_them(body, expecte
     text = f'S = T.sblock_alloc_buffer((8,), "int32")\nfor i in T.vectorized(8):\n    {body}'
     assert verdict(text) == expected
     assert verdict(text.replace("vectorized", "parallel")) == "equivalent"
+
+
+@pytest.mark.parametrize(
+    ("use", "cause"),
+    [
+        ('V = T.decl_buffer((8,), "int32", data=S.data); B[i] = V[i]', "a view of the block-level scratch"),
+        ('W = T.match_buffer(S[i : i + 1], (1,), "int32"); B[i] = W[0] + W.elem_offset - i', "the offset or a stride"),
+    ],
+)
+def test_the_layout_of_scratch_that_tvm_shrinks_is_not_known(use, cause):
+    text = f'S = T.{{}}((8,), "int32")\nfor i in range(8):\n  S[i] = A[i]\n  with T.sblock(""): {use}'
+    assert verdict("for i in range(8): B[i] = A[i]", text.format("alloc_buffer")) == "equivalent"
+    with pytest.raises(InputError, match=cause):
+        script(text.format("sblock_alloc_buffer"), INTEGERS)

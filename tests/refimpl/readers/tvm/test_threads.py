@@ -90,6 +90,38 @@ def test_no_barrier_is_inserted_between_two_writes():
     )
 
 
+@pytest.mark.parametrize(
+    ("fill", "source", "expected"),
+    [
+        ("if y == 0: S[t] = A[t]", "t", "race"),
+        ("if y == 0: S[b * 4 + t] = A[t]", "t // 2 * 2 + t % 2", "race"),
+        ("for u in range(1):\n      if y == 0: S[u + t] = A[t]", "t", "race"),
+        ("if y * 4 + t < 4: S[y * 4 + t] = A[t]", "t", "race"),
+        ("if y == 0: S[3 - t] = A[3 - t]", "t", "equivalent"),
+    ],
+)
+def test_no_barrier_is_inserted_where_tvm_sees_one_subscript(fill, source, expected):
+    rows = f"{over('threadIdx.y', 2, 'y')}\n  {over('threadIdx.x', 4)}\n    {fill}\n    B[y * 4 + t] = S[{source}]"
+    assert verdict("for i in range(8): B[i] = A[i % 4]", scratch("shared") + kernel(rows)) == expected
+
+
+def pipelined(order, fill, use):
+    notes = f'{{"software_pipeline_stage": [0, 1], "software_pipeline_order": {order}}}'
+    loop = f"for i in T.serial(2, annotations={notes}):\n      {fill}\n      {use}"
+    return scratch("shared") + kernel(f"{over('threadIdx.y', 2, 'y')}\n  {over('threadIdx.x', 2)}\n    {loop}")
+
+
+@pytest.mark.parametrize(("order", "expected"), [([0, 1], "equivalent"), ([1, 0], "race")])
+def test_a_pipeline_with_one_copy_has_one_subscript(order, expected):
+    after = pipelined(order, "if y == 0: S[t] = A[i * 2 + t]", "B[i * 4 + y * 2 + t] = S[t]")
+    assert verdict("for i in range(8): B[i] = A[i // 4 * 2 + i % 2]", after) == expected
+
+
+def test_a_pipeline_gets_no_second_copy_for_what_other_threads_read():
+    with pytest.raises(InputError, match="overlap in 'S'"):
+        script(pipelined([0, 1], "if y == 0: S[t] = A[i * 2 + t]", "B[i * 4 + y * 2 + t] = S[1 - t]"), INTEGERS)
+
+
 def test_virtual_threads_have_their_own_scratch():
     inner = f"{over('vthread.x', 2, 'v')}\n  {over('threadIdx.x', 4)} S[t] = A[v * 4 + t]"
     inner += f"\n  {over('threadIdx.x', 4)} B[7 - v * 4 - 3 + t] = S[{{}}]"

@@ -2,22 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from refimpl.immutable import immutable
-from refimpl.ir import Buffer, Expr, For, If, Load, Stmt, Store, Var, build, children, find
-from refimpl.readers.tvm.lowering.rewriting import statements, uses
+from refimpl.ir import (
+    Apply,
+    Buffer,
+    Const,
+    Expr,
+    For,
+    If,
+    Load,
+    Op,
+    Stmt,
+    Store,
+    Var,
+    build,
+    children,
+    find,
+    substitute,
+)
+from refimpl.ir.build import FALSE
+from refimpl.readers.tvm.lowering.rewriting import statements, trip_count, uses
 from refimpl.readers.tvm.nodes import Barrier, Declare, InTurn, Kernel, Reach, Scope
+from refimpl.simplifier import bounds, simplify
 from refimpl.simplifier.linear import same_value
+from refimpl.views import wide, widened
 
 
 @immutable
 class _Access:
-    """`indices` is None once it stands for the accesses of a whole loop."""
+    """`index` is flat and simplified, as TVM sees it. It is None once it stands for the accesses of a whole loop."""
 
     buffer: Buffer
-    indices: tuple[Expr, ...] | None
+    index: Expr | None
     is_write: bool
 
 
@@ -25,14 +44,31 @@ Trace = list[_Access | None]  # None is a barrier
 
 
 def insert(kernel: Kernel) -> Stmt:
-    shared = {declare.buffer for declare in find(Declare, kernel.body) if declare.scope is Scope.SHARED}
-    threads = [axis.var for axis in kernel.axes if axis.tag.startswith("threadIdx")]
-    return _Planner(shared, threads[-1] if threads else None).block(kernel.body, is_loop=False)[0]
+    return _Planner(kernel).block(kernel.body, is_loop=False)[0]
 
 
 class _Planner:
-    def __init__(self, shared: set[Buffer], innermost: Var | None) -> None:
-        self.shared, self.innermost = shared, innermost
+    def __init__(self, kernel: Kernel) -> None:
+        self.shared = {each.buffer: each for each in find(Declare, kernel.body) if each.scope is Scope.SHARED}
+        self.innermost = next((axis.var for axis in reversed(kernel.axes) if axis.tag.startswith("threadIdx")), None)
+        self.ranges: dict[Var, tuple[int | None, int | None]] = {}
+        self.constants: dict[Var, Expr] = {}  # the counters that have one value here, which TVM puts in their place
+        for loop in find(For, *kernel.axes, kernel.body):
+            low, high = bounds(loop.start, self.ranges)[0], bounds(loop.stop, self.ranges)[1]
+            self.ranges[loop.var] = low, None if high is None else max(high - 1, low or 0)
+            if wide(trip_count(loop)) == Const(1):
+                self.constants[loop.var] = substitute(loop.start, self.constants)
+
+    def access(self, node: Load | Store) -> _Access:
+        """Where TVM keeps one copy for all iterations of a pipeline, their number is no part of the index."""
+        indices, versions = list(map(widened, node.indices)), self.shared[node.buffer].versions
+        if len(indices) == len(node.buffer.extents):
+            indices[: len(versions)] = [
+                index if n > 1 else Const(0) for index, n in zip(indices, versions, strict=False)
+            ]
+            indices = [build.flat_index(indices, node.buffer.extents)]
+        index = simplify(substitute(indices[0], self.constants), self.ranges)
+        return _Access(node.buffer, index, isinstance(node, Store))
 
     def block(self, body: Stmt, *, is_loop: bool) -> tuple[Stmt, Trace]:
         parts = [self.statement(part) for part in statements(body)]
@@ -58,21 +94,32 @@ class _Planner:
 
     def statement(self, node: Stmt) -> tuple[Stmt, Trace]:
         loads = find(Load, *(child for child in children(node) if isinstance(child, Expr)))
-        trace: Trace = [_Access(load.buffer, load.indices, False) for load in loads if load.buffer in self.shared]
+        trace: Trace = [self.access(load) for load in loads if load.buffer in self.shared]
         match node:
             case Barrier(reach=Reach.BLOCK):
                 return node, [None]
             case Store() if node.buffer in self.shared:
-                return node, [_Access(node.buffer, node.indices, True), *trace]
+                return node, [self.access(node), *trace]
             case For():
                 body, inner = self.block(node.body, is_loop=True)
                 return replace(node, body=body), trace + [access and _relaxed(access, node.var) for access in inner]
             case If():
-                (then, first), (otherwise, second) = (self.block(a, is_loop=False) for a in (node.then, node.otherwise))
+                outer, self.constants = self.constants, self.constants | dict(self.pinned_by(node.condition))
+                then, first = self.block(node.then, is_loop=False)
+                self.constants = outer
+                otherwise, second = self.block(node.otherwise, is_loop=False)
                 return replace(node, then=then, otherwise=otherwise), trace + first + second
             case InTurn():
                 return node, self.block(node.body, is_loop=False)[1]
         return node, trace
+
+    def pinned_by(self, condition: Expr) -> Iterator[tuple[Var, Expr]]:
+        """As `y` is by `y * 32 + x < 32`."""
+        for limit in build.conjuncts(condition):
+            for var in find(Var, limit) if isinstance(limit, Apply) and limit.op in (Op.LT, Op.LE) else ():
+                low, high = self.ranges.get(var, (None, None))
+                if low is not None and low != high and simplify(limit, self.ranges | {var: (low + 1, high)}) == FALSE:
+                    yield var, Const(low, var.dtype)
 
     def conflicts(self, earlier: Sequence[_Access], trace: Trace) -> bool:
         for access in trace:
@@ -87,9 +134,9 @@ class _Planner:
 
     def is_own(self, a: _Access, b: _Access) -> bool:
         """TVM takes one subscript that varies with the innermost thread axis for an element of that thread alone."""
-        if a.indices is None or b.indices is None or len(a.indices) != len(b.indices):
+        if a.index is None or b.index is None:
             return False
-        return all(map(same_value, a.indices, b.indices)) and (not self.innermost or uses(self.innermost, *a.indices))
+        return same_value(a.index, b.index) and (not self.innermost or uses(self.innermost, a.index))
 
 
 def _after_last_barrier(trace: Iterable[_Access | None]) -> list[_Access]:
@@ -103,4 +150,4 @@ def _after_last_barrier(trace: Iterable[_Access | None]) -> list[_Access]:
 
 
 def _relaxed(access: _Access, var: Var) -> _Access:
-    return replace(access, indices=None) if access.indices and uses(var, *access.indices) else access
+    return replace(access, index=None) if access.index and uses(var, access.index) else access
