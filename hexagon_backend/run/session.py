@@ -22,7 +22,7 @@ from hexagon_backend.c.types import HALVES
 from hexagon_backend.run.executable import Kernel
 from hexagon_backend.run.library import ANSWER_BYTES, CALL_BYTES, answers_to, result_of
 from hexagon_backend.run.report import Counters, RunFailure, Status
-from hexagon_backend.run.toolchain import MissingToolchain
+from hexagon_backend.run.toolchain import MissingToolchain, raise_if_short
 from refimpl.errors import InputError, shortage
 from refimpl.ir import Buffer, Var
 
@@ -94,7 +94,8 @@ def _run(command: Sequence[str], conversation: _Conversation, timeout: float) ->
             if expired.is_set():
                 raise RunFailure(Status.HANG, f"the kernel did not finish in {timeout:g} s") from None
             log.seek(0)
-            raise RunFailure(Status.CRASH, _death(status, log.read(2000).decode(errors="replace"))) from None
+            raise_if_short(command[0], told := log.read(2000).decode(errors="replace"))
+            raise RunFailure(Status.CRASH, _death(status, told)) from None
         finally:
             timer.cancel()
             process.kill()

@@ -24,7 +24,7 @@ UNMERGED_LOADS = ("-mllvm", "-hexagon-vector-combine=false")
 _UNDEFINED = re.compile(r"""(?:undefined symbol: |undefined reference to \W|^ +"_(?=\w+", referenced))(\w+)""", re.M)
 _SHORTAGE = re.compile(
     "No space left on device|Disk quota exceeded|File too large|File size limit exceeded|out of memory"
-    "|memory exhausted|Cannot allocate memory|failed to map segment"
+    "|memory exhausted|Cannot allocate memory|failed to map segment|Resource temporarily unavailable|std::bad_alloc"
 )
 
 
@@ -83,6 +83,12 @@ class Host:
         return run_compiler([self.compiler, *_COMMON_FLAGS, *arguments])
 
 
+def raise_if_short(tool: str | Path, log: str) -> None:
+    """A tool that fails for want of memory or disk space says nothing of the kernel."""
+    if lack := _SHORTAGE.search(log):
+        raise InputError(f"the machine has run short: {Path(tool).name} says '{lack[0]}'")
+
+
 def run_compiler(command: Sequence[str | Path]) -> str:
     try:
         done = subprocess.run(
@@ -101,8 +107,7 @@ def run_compiler(command: Sequence[str | Path]) -> str:
     if done.returncode == -signal.SIGXFSZ:
         raise InputError(f"the machine has run short: {Path(command[0]).name} met the limit on a file's size")
     if done.returncode:
-        if lack := _SHORTAGE.search(done.stderr):
-            raise InputError(f"the machine has run short: {Path(command[0]).name} says '{lack[0]}'")
+        raise_if_short(command[0], done.stderr)
         if undefined := _UNDEFINED.findall(done.stderr):
             raise UndefinedSymbols(*dict.fromkeys(undefined))
         lines = done.stderr.strip().splitlines() or [f"{command[0]} exited with status {done.returncode}"]

@@ -64,7 +64,10 @@ def _stage(claim: Claim, budget: float, known: Stage | None, folder: Path) -> St
     try:
         result = _proof(claim, pair, emitted, emitted.write(folder)[0])
     except InputError as error:
+        del about["cached"]  # So it is not kept: it may say only that this machine was short of memory.
         return stage(State.UNPROVED, str(error))
+    if result.cut_short:
+        del about["cached"]
     if _refutes_the_c(result):
         about["verdict"] = result.verdict.value
         return stage(State.FAILED, f"{result.verdict}: BEFORE is the kernel, AFTER its C", *words.details(result))

@@ -72,8 +72,8 @@ def find_sources(paths: Sequence[str]) -> tuple[list[str], list[str]]:
         found = [file for file in files if holds_claims(file)]
         if not found:
             cause = "this folder holds no spec and no manifest; 'nestproof init' writes a starter spec"
-            if any(file.suffix in (".c", ".tir", ".py") for file in files):
-                cause += ", and programs in C, TVMScript or TIR go to 'nestproof prove' or into a manifest"
+            if any(file.suffix in (".c", ".mlir", ".stmt", ".tir", ".py") for file in files):
+                cause += ", and other programs go to 'nestproof prove' or into a manifest"
             raise InputError(cause, Position(path))
         taken += map(os.path.normpath, found)
         ignored += [str(file) for file in files if _may_be_spec(file) and file not in found and file.is_file()]

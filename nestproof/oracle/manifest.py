@@ -6,6 +6,7 @@ import difflib
 import math
 import os
 import re
+import reprlib
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -78,7 +79,7 @@ def _check_keys(table: Mapping[str, Any], kinds: Mapping[str, _Kind], required: 
             advice = f"did you mean '{near[0]}'?" if near else f"the keys are {', '.join(kinds)}"
             raise InputError(f"unknown key '{key}'; {advice}", position)
         if not kinds[key].admits(value):
-            raise InputError(f"'{key}' must be {kinds[key].name}, not {value!r}", position)
+            raise InputError(f"'{key}' must be {kinds[key].name}, not {reprlib.repr(value)}", position)
     if required and required not in table:
         raise InputError(f"'{required}' is missing; it must be {kinds[required].name}", position)
 
@@ -99,7 +100,7 @@ class _Table:
 
 
 def _placed(tables: list[Any], header: re.Pattern[str], text: str, path: Path) -> list[_Table]:
-    lines = [text.count("\n", 0, found.start()) + 1 for found in header.finditer(text)]
+    lines = [number for number, line in enumerate(text.split("\n"), 1) if header.match(line)]
     if len(lines) != len(tables):  # Some are written inline.
         lines = [0] * len(tables)
     return [_Table(keys, Position(str(path), line)) for keys, line in zip(tables, lines, strict=True)]

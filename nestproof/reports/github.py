@@ -10,7 +10,8 @@ from typing import Any
 
 from nestproof.reports.characters import printable
 
-_LEVELS = {"warning": "warning", "obstacle": "warning", "scalar-loop": "warning", "established": None}
+_LEVELS = dict.fromkeys(("warning", "obstacle", "scalar-loop", "slow-loop"), "warning")
+_LEVELS |= {"advice": "notice", "established": ""}
 _COMMAND = re.compile(r"^([^\S\n]*):(?=:)|(?<=#)#(?=\[)", re.MULTILINE)
 
 

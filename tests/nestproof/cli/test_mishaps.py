@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.hexagon_backend.tools import toolchain
 from tests.nestproof.cli.files import SUM, manifest, write
 
 
@@ -52,6 +53,13 @@ def test_a_shortage_is_no_bug(cli, monkeypatch, words, where, error):
     done = cli(*words)
     told = done.out + done.err
     assert done.status == 2 and ("memory" in told or "No space" in told) and "Traceback" not in told
+
+
+def test_an_emulator_that_cannot_start_refutes_nothing(cli):
+    write(a_c=SUM)
+    toolchain("qemu")
+    done = in_shell("ulimit -v 3000000;", "compare a.c a.c")  # qemu reserves 4 GiB.
+    assert done.returncode == 2 and "has run short" in done.stderr
 
 
 @pytest.mark.parametrize("words", [("show", "a\x1b[2J\u202e.c"), ("show", "b.py"), ("\x1b[2J",)])

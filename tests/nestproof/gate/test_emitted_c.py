@@ -183,6 +183,16 @@ def test_a_proof_is_kept_for_the_same_c_only(check, monkeypatch):
     assert (status, stage["verdict"], stage["cached"]) == (1, "different", False)
 
 
+def test_a_shortage_is_not_kept(check, monkeypatch):
+    def short(*_):
+        raise acc.InputError("there is not enough memory")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(emitted_c, "read_c", short)
+        assert check()[1]["state"] == "not proved"
+    assert check()[1]["state"] == "passed"
+
+
 def test_unknown_is_told_and_fails_no_gate(check, cli, monkeypatch):
     monkeypatch.setattr(emitted_c, "_proof", lambda *_: Result(Verdict.UNKNOWN, (Finding("obstacle", "too hard"),)))
     status, stage = check("--strict")

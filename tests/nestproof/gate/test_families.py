@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from nestproof.oracle.discovery import find_sources, read_claims
+from nestproof.reports.github import annotation_lines
 
 MANIFEST = """version = 2
 [defaults]
@@ -111,6 +112,15 @@ def test_a_mistake_in_a_contract_is_annotated_on_its_pair(library, monkeypatch, 
     monkeypatch.delenv("GITHUB_WORKSPACE", raising=False)
     Path("m.toml").write_text(f'version = 2\n[[pair]]\nbefore = "plain.c"\nshapes = {{x = "n", y = "n"}}\n{keys}')
     assert library("check", "m.toml").out.splitlines()[-1].startswith("::error file=m.toml,line=2,")
+
+
+def test_only_a_fault_is_annotated_as_an_error():
+    findings = [{"kind": kind, "message": "", "file": None, "line": None} for kind in ("slow-loop", "advice", "race")]
+    assert [line.split()[0] for line in annotation_lines({"findings": findings})] == [
+        "::warning",
+        "::notice",
+        "::error",
+    ]
 
 
 def test_findings_become_annotations_and_users_text_does_not(library, monkeypatch, tmp_path):
