@@ -208,7 +208,7 @@ def _fill(state: State, place: Place, values: dict[Path, Value]) -> None:
 def declare_static(state: State, variable: Variable) -> None:
     """A variable that outlives the call. Whether an array is a table or scratch is known only at the end."""
     state.position = variable.position
-    if variable.problem:
+    if variable.problem or state.place_of(variable):
         return
     is_array = isinstance(variable.type, ArrayType) and isinstance(innermost(variable.type), DType)
     is_scratch = not (variable.is_const or variable.initialiser) and len(state.lifetimes) > 1
@@ -218,6 +218,9 @@ def declare_static(state: State, variable: Variable) -> None:
     elif is_scratch and (members := _member_arrays(state, variable)):
         state.statics[variable] = members
         state.declare(variable, members)
+    elif variable in state.decisions.shared:  # one for all threads, wherever it is declared
+        state.statics[variable] = _static_array(state, variable, variable.name, variable.type, Evidence.ACCESS)
+        state.declare(variable, state.statics[variable])
     elif is_array:
         is_fixed = variable.is_const or variable.initialiser is not None
         evidence = Evidence.FIXED if is_fixed else Evidence.ACCESS
@@ -235,6 +238,8 @@ def declare_static(state: State, variable: Variable) -> None:
         elif not variable.is_const:
             state.static_cells |= {part.home: (part, variable) for part in storage_of(place) if isinstance(part, Cell)}
         initialise(state, place, variable)
+    elif any(state.left_from_earlier_calls.get(cell.home) is variable for cell in state.values):
+        raise keeps_its_value(variable)  # in a recursive call
     elif isinstance(variable.type, DType) and isinstance(cell := create(state, variable), Cell):
         state.left_from_earlier_calls[cell.home] = variable  # harmless if nothing that matters reads it
     else:

@@ -158,6 +158,9 @@ def _settled(state: State, place: Place) -> Place:
 
 def _write(state: State, cell: Cell, value: Value) -> None:
     part = cell.part
+    if state.team and (static := state.left_from_earlier_calls.get(cell.home)):
+        state.decisions.shared.add(static)
+        raise Revised
     if part and part.key in state.passed:
         if isinstance(cell.type, DType) and not _lies_in_union(part):
             state.decisions.written.add(_outermost_array(part))

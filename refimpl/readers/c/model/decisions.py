@@ -22,6 +22,7 @@ class Revised(Exception):
 class Decisions:
     holdings: dict[Hashable, Holding] = field(default_factory=dict)
     in_memory: set[Hashable] = field(default_factory=set)  # variables and passed structs that are used as bytes
+    shared: set[Hashable] = field(default_factory=set)  # a function's static numbers that a team of threads writes
     addresses: set[Hashable] = field(default_factory=set)  # integer variables that hold an address
     structs: dict[Hashable, RecordType] = field(default_factory=dict)  # what `void *` parameters point to
     written: set[Part] = field(default_factory=set)  # members of passed structs

@@ -37,6 +37,19 @@ CASES = cases(
         {"private": "equivalent", "shared": "unsafe"},
     ),
     (
+        PLUS_TWO,
+        function(
+            f"@omp parallel for@ {LOOP} y[i] = add(x[i]);",
+            prelude="static int add(int v) { %s int t; t = v; return t + 2; }",
+        ),
+        {"": "equivalent", "static": "unsafe"},
+    ),
+    (
+        PLUS_TWO,
+        function(f"static int t = 0; @omp parallel for %s(t)@ {LOOP} {{ t = x[i]; y[i] = t + 2; }}"),
+        {"private": "equivalent", "shared": "unsafe"},
+    ),
+    (
         function("*y = n ? x[n - 1] : 0;", TOTAL),
         function(f"int v = 0; @omp parallel for %s lastprivate(v)@ {LOOP} v = x[i]; *y = v;", TOTAL),
         {"firstprivate(v)": "equivalent", "": "unsafe"},

@@ -104,6 +104,10 @@ def test_a_construct_outside_the_subset_is_named_with_its_line(statement):
         ("static int a[1]; int get(int v) { if (v) *a = v; return *a; } void k(int *y) { *y = get(0); }", "outside"),
         ('#define TWO void k(void) { _Pragma("omp task"); } void other(void) {}\nTWO', "omp task"),
         ("static int on; void k(int *y) { if (!on) *y = on = 1; }", "from one call to the next"),
+        (
+            "static int f(int d) { static int t; t = d; if (d) f(0); return t; } void k(int *y) { *y = f(1); }",
+            "from one call to the next",
+        ),
         ("static int s; [[gnu::const]] int get(void) { return s; } void k(int *y) { s = 1; *y = get(); }", "const"),
         ("static int t[1]; [[gnu::pure]] int put(void) { return *t = 1; } void k(int *y) { *y = put(); }", "pure"),
         ("typedef missing_t real; void k(real *y) { real v = 1; *y = v; }", "missing_t"),
