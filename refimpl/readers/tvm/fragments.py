@@ -14,13 +14,14 @@ from refimpl.ir import Const, DType, Expr, For, Op, Var, build
 from refimpl.ir.vectors import Value
 from refimpl.readers.tvm import calls, tensors
 from refimpl.readers.tvm.function import Function
-from refimpl.readers.tvm.nodes import ByWarp
+from refimpl.readers.tvm.nodes import ByWarp, Scope
 from refimpl.readers.tvm.numbers import Operand
 from refimpl.readers.tvm.tensors import Tensor
 from refimpl.simplifier.linear import linear, same_value
 from refimpl.views import View, Window, wide
 
 SIDE = 16
+_ROW_ALIGNMENT = 16  # bytes
 
 Tile: TypeAlias = tuple[View, Callable[[Expr, Expr], list[Expr]]]  # and the subscripts of a row and a column
 
@@ -50,9 +51,11 @@ def _own_number(function: Function, tensor: Tensor) -> Expr:
     return of("Add", rows, of("FloorDiv", of("FloorMod", offset, stride))).expr
 
 
-def in_memory(tensor: Tensor, offset: Expr, stride: Expr, layout: str) -> Tile:
-    if layout not in ("row_major", "col_major") or tensor.storage.is_fragment:
-        raise InputError("a matrix in memory is 'row_major' or 'col_major', and no fragment")
+def in_memory(function: Function, tensor: Tensor, offset: Expr, stride: Expr, layout: str) -> Tile:
+    if layout not in ("row_major", "col_major") or tensor.storage.scope not in (Scope.GLOBAL, Scope.SHARED):
+        raise InputError("a matrix in memory is 'row_major' or 'col_major', and global or shared")
+    if not tensor.layout:
+        _require_aligned(function, tensor, offset, stride)
     if not isinstance(tensor.view, Window):
         view, at = _in_flat_memory(tensor, wide(offset), wide(stride))
     elif all(same_value(a, build.cast(b, a.dtype)) for a, b in zip((offset, stride), _geometry(tensor), strict=True)):
@@ -60,6 +63,15 @@ def in_memory(tensor: Tensor, offset: Expr, stride: Expr, layout: str) -> Tile:
     else:
         raise InputError(f"a matrix that does not name the offset and the stride of '{tensor.name}' is not supported")
     return view, at if layout == "row_major" else lambda row, column: at(column, row)
+
+
+def _require_aligned(function: Function, tensor: Tensor, *counts: Expr) -> None:
+    elements = max(_ROW_ALIGNMENT // tensor.element.bytes, 1)
+    for count in counts:
+        form = linear(count, function.definitions)
+        if any(k % elements for k in (form.constant, *form.terms.values())):
+            is_aligned = build.apply(Op.EQ, build.floormod(wide(count), elements), 0)
+            function.require(is_aligned, f"each row of a matrix begins at a multiple of {_ROW_ALIGNMENT} bytes")
 
 
 def _geometry(tensor: Tensor) -> tuple[Expr, Expr]:

@@ -90,10 +90,9 @@ def describe(function: Function, storage: Storage, given: Description) -> Tensor
 
 
 def scratch(function: Function, given: Description, scope: Scope, *, movable: bool = False) -> Tensor:
-    tensor = describe(function, storage := Storage(given.name, is_scratch=True, is_movable=movable), given)
+    tensor = describe(function, storage := Storage(given.name, is_scratch=True, scope=scope, is_movable=movable), given)
     function.scratch.append(storage)
-    if scope is Scope.FRAGMENT:
-        storage.is_fragment, scope = True, Scope.LOCAL
+    scope = Scope.LOCAL if storage.is_fragment else scope
     function.emit(Declare(tensor.view.storage, Block(), scope, movable, position=function.position))
     return tensor
 

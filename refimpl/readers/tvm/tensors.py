@@ -9,6 +9,7 @@ from refimpl.errors import InputError
 from refimpl.immutable import immutable
 from refimpl.ir import Buffer, Const, DType, Expr, Var, build
 from refimpl.ir.vectors import LANE, Value, checked_lanes, common_lanes
+from refimpl.readers.tvm.nodes import Scope
 from refimpl.readers.tvm.numbers import Element
 from refimpl.views import Regular, Strided, dense_strides, strided, wide
 
@@ -21,10 +22,14 @@ class Storage:
     buffer: Buffer | None = None
     lanes: int = 1
     is_scratch: bool = False
-    is_fragment: bool = False
+    scope: Scope = Scope.GLOBAL
     is_movable: bool = False  # block-level scratch, which lowering shrinks and pads
     is_aliased: bool = False  # its pointer is used
     retyped: dict[DType, Buffer] = field(default_factory=dict)  # scratch that is reused for other types
+
+    @property
+    def is_fragment(self) -> bool:
+        return self.scope is Scope.FRAGMENT
 
     def holding(self, dtype: DType) -> Buffer:
         root = self.buffer

@@ -32,10 +32,13 @@ def shuffle(function: Function, name: str, operands: Sequence[Operand]) -> Value
     """Each thread leaves its value in a cell of its own, and then reads another's."""
     if function.guards:
         raise InputError("a warp shuffle in an arm of if_then_else is not supported")
-    mask, value, lane, width, _ = map(numbers.typed, operands)
+    mask, value, lane, width, warp = map(numbers.typed, operands)
     group, distance = numbers.integer_constant(width, "a shuffle's width"), wide(numbers.integer(lane, "a lane"))
-    if group < 1 or group & group - 1:
-        raise InputError("a shuffle's width must be a power of two")
+    lanes = numbers.integer_constant(warp, "the size of a warp")
+    if not 1 <= group <= lanes or group & group - 1:
+        raise InputError("a shuffle's width must be a power of two, and at most the size of a warp")
+    if not (isinstance(distance, Const) and 0 <= distance.value < lanes):
+        distance = build.floormod(distance, lanes)  # a GPU looks only at its low bits
     if mask != EVERY_LANE:
         function.assume("the mask of a warp shuffle names every thread that takes part")
     position, own = function.position, build.floormod(THREAD, group)

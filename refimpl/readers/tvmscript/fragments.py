@@ -66,4 +66,4 @@ def _pointed_at(expressions: Expressions, given: dict[str, ast.expr], access: in
     if not numbers.integer_constant(expressions.operand(parts["mask"]), "a mask") & access:
         raise InputError(f"a pointer to '{tensor.name}' whose mask leaves out its access is not supported")
     offset, stride = (expressions.integer(node, "an offset or a stride") for node in (parts["offset"], given["stride"]))
-    return fragments.in_memory(tensor, offset, stride, syntax.string(given["layout"]))
+    return fragments.in_memory(expressions.function, tensor, offset, stride, syntax.string(given["layout"]))

@@ -55,7 +55,8 @@ S = T.sblock_alloc_buffer((16, 32), "int32", scope="shared")
         ('"col_major"', '"row_major"', "different"),
         ("P.data, k,", "P.data, 0,", "different"),
         ("P.data, k,", "P.data, 1 - k,", "poison"),
-        ("16 * k", "16 * k + 1", "out-of-bounds"),
+        ("16 * k", "16 * k + 16", "out-of-bounds"),
+        ('32, "row_major"', '24, "row_major"', "assertion"),
     ],
 )
 def test_a_warp_multiplies_tiles(old, new, expected):
@@ -81,8 +82,9 @@ def test_a_matched_region_is_one_tile(after):
         (BLOCKS, TILE, "1", "its own tile"),
         (STAGED, ", w1,", ", 32,", "does not name the offset and the stride"),
         (STAGED, "W.elem_offset", "16", "does not name the offset and the stride"),
+        (STAGED, '"shared"', '"local"', "global or shared"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_what_is_not_modelled_is_refused(text, old, new, cause):
     with pytest.raises(InputError, match=cause):

@@ -197,6 +197,15 @@ def test_shuffles(call, expected):
     assert output(script(launched(f"B[t] = T.tvm_warp_shuffle{call.format('T.tvm_warp_activemask()')}"))) == expected
 
 
+def test_a_shuffle_stays_within_its_warp():
+    text = launched(
+        "x = T.tvm_warp_shuffle_xor(T.tvm_warp_activemask(), t, 32, {}, 32)", "if t >= 56: B[t - 56] = x", threads=64
+    )
+    assert output(script(text.format(32))) == [*range(56, 64)]
+    with pytest.raises(InputError, match="at most the size of a warp"):
+        script(text.format(64))
+
+
 def test_a_shuffle_is_no_barrier_and_a_missing_thread_gives_poison():
     shuffle = "x = T.tvm_warp_shuffle_down(T.tvm_warp_activemask(), A[t], 1, 32, 32)"
     assert verdict(LOWERED + launched(SHARED, "S[t] = A[t]", shuffle, "B[t] = S[7 - t]")) == "race"
