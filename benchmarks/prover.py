@@ -71,12 +71,17 @@ class Pair:
         return in_new_process(self._after_imports)
 
     def _after_imports(self) -> float:
-        from refimpl.readers import load
+        from refimpl.readers import CompilerOptions, load_together
         from verify.prover import prove
 
         for loaded_on_first_use in ("refimpl.readers.c.reading", "z3"):
             import_module(loaded_on_first_use)
-        return seconds(lambda: self._expect(prove(load(self.before), load(self.after), self.options).verdict))
+
+        def read_and_prove() -> None:
+            (before, after), _ = load_together([self.before, self.after], CompilerOptions())
+            self._expect(prove(before, after, self.options).verdict)
+
+        return seconds(read_and_prove)
 
     def _expect(self, verdict: str) -> None:
         if verdict != self.verdict:

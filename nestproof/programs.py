@@ -160,8 +160,10 @@ def prove(
         from verify.certificate import discard, save
 
         discard(folder, keep=[source for source in (before, after) if isinstance(source, str | os.PathLike)])
-    sources = [before] if after is None else [before, after]
-    first, *others = load_in_place(sources, _compiler(include, define, target), options.in_place, _for_target)[0]
+    given = [before] if after is None else [before, after]
+    paths = [as_path(source, "what is loaded") for source in given if isinstance(source, str | os.PathLike)]
+    sources, read = (paths, None) if len(paths) == len(given) else (given, _for_target)
+    first, *others = load_in_place(sources, _compiler(include, define, target), options.in_place, read)[0]
     second = next(iter(others), None)
     result = verify.prove(first, second, options)
     if witness := result.counterexample:  # Its inputs become what `run` takes.
