@@ -13,10 +13,10 @@ MAX_RANK = 64
 MAX_NODES = 5_000_000  # with shared nodes counted at each use, as a recursive walk meets them
 
 
-def check_limits(root: Node) -> None:
+def check_limits(root: Node, position: Position | None = None) -> None:
     """Refuses a program, or a part of one, that is too deep or too large. It does not recurse."""
     measured: dict[int, tuple[int, int, int]] = {}  # depth, loop depth, nodes
-    stack: list[tuple[Node, list[Node] | None, Position | None]] = [(root, None, root.position)]
+    stack: list[tuple[Node, list[Node] | None, Position | None]] = [(root, None, root.position or position)]
     while stack:
         node, below, position = stack.pop()
         if below is None:

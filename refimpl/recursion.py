@@ -1,7 +1,8 @@
 """Room for recursive walks. Each declaration nests the rest of its block, so ordinary programs outgrow Python's limit.
 
 That limit and the stack's are raised only while a walk runs, because they are the caller's: Hypothesis, for one, warns
-if a test changes the first.
+if a test changes the first. Iterative walks could not replace this, since users' subclasses of `Mutator` recurse too.
+A thread's stack cannot grow, so a reader must refuse what is beyond `limits` before it recurses through native code.
 """
 
 from __future__ import annotations

@@ -8,9 +8,11 @@ from contextlib import contextmanager
 from typing import NamedTuple, TypeVar
 
 from refimpl.errors import InputError, Position, exceeded
-from refimpl.limits import MAX_NODES
+from refimpl.limits import MAX_DEPTH, MAX_NODES
 
 Item = TypeVar("Item")
+
+_BRACKETS = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
 
 
 class Token(NamedTuple):
@@ -25,12 +27,14 @@ class TokenStream:
     def __init__(self, text: str, file: str, pattern: re.Pattern[str]) -> None:
         self.file, self.place = file, 0
         self.tokens: list[Token] = []
-        line = 1
+        line, brackets = 1, 0
         for match in pattern.finditer(text):
             if match.lastgroup == "space":
                 line += match[0].count("\n")
             elif len(self.tokens) >= MAX_NODES:
                 raise exceeded("the number of words and signs", MAX_NODES, Position(file, line))
+            elif (brackets := brackets + _BRACKETS.get(match[0], 0)) > MAX_DEPTH:
+                raise exceeded("the nesting of brackets", MAX_DEPTH, Position(file, line))
             else:
                 self.tokens.append(Token(match.lastgroup or "", match[0], line))
         self.tokens.append(Token("end", "", self.tokens[-1].line if self.tokens else 1))

@@ -63,7 +63,7 @@ def test_a_deep_program_needs_nothing_of_the_caller(cli, deep, call):
 DEEP_TEXTS = """
 import resource, threading, nestproof
 def load():
-    for name in ("a.json", "a.tvm.py"):
+    for name in ("a.json", "a.tvm.py", "a.mlir", "a.tir"):
         try:
             nestproof.load(name)
         except nestproof.InputError as error:
@@ -78,8 +78,11 @@ assert resource.getrlimit(resource.RLIMIT_STACK) == stack
 def test_text_that_is_too_deep_does_not_crash_a_thread(cli):
     Path("a.json").write_text("[" * 200_000)
     Path("a.tvm.py").write_text("a" + "+a" * 200_000)
+    subscript = "%i" + " + %i" * 30_000
+    Path("a.mlir").write_text(f"func.func @f(%a: memref<8xi32>, %i: index) {{ affine.load %a[{subscript}] }}")
+    Path("a.tir").write_text("primfn() -> () " + "{" * 20_000)
     done = subprocess.run([sys.executable, "-c", DEEP_TEXTS], capture_output=True, text=True)
-    assert done.returncode == 0 and done.stdout.count("nesting") == 2
+    assert done.returncode == 0 and done.stdout.count(":1: the nesting") == 2 and done.stdout.count("nesting") == 4
 
 
 @pytest.mark.filterwarnings("error")

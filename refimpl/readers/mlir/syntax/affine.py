@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from refimpl.errors import Position
 from refimpl.ir import Const, DType, Expr, Var, build
+from refimpl.limits import check_limits
 from refimpl.readers.mlir.syntax.cursor import WORD, Cursor
 from refimpl.readers.mlir.syntax.nodes import AffineMap
 
@@ -17,9 +19,15 @@ _PRODUCTS: dict[str, Callable[[Expr, Expr], Expr]] = {
 
 
 def expression(cursor: Cursor, variable: Callable[[], Var]) -> Expr:
+    position, found = Position(cursor.file, cursor.line), _sum(cursor, variable)
+    check_limits(found, position)  # before anything recurses on it
+    return found
+
+
+def _sum(cursor: Cursor, variable: Callable[[], Var]) -> Expr:
     def factor() -> Expr:
         if cursor.accept("("):
-            inner = expression(cursor, variable)
+            inner = _sum(cursor, variable)
             cursor.expect(")")
             return inner
         if cursor.accept("-"):
