@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from refimpl.errors import Fault, InputError
 from refimpl.interpreter.inputs import Style, draw
-from refimpl.ir import Buffer, Var, While, find
+from refimpl.ir import Buffer, DType, Var, While, find
 from verify.checker.obstacle import Obstacle
 from verify.checker.problem import Argument, Problem, Side
 from verify.checker.rules.run.elements import Sized
@@ -86,6 +86,11 @@ class Instance(Sized):
         """Terms cannot obey the facts on `tied` arrays, so a run on terms gets one choice of their contents."""
         tensors = self.tensors("small") if self.problem.tied else {}
         return {name: tensors[name] for name in self.problem.tied}
+
+    def on_entry(self, argument: Argument, position: int, dtype: DType) -> Any:
+        if (known := self.known.get(argument.name)) is not None:
+            return known.view(dtype.numpy)[position].item()
+        return super().on_entry(argument, position, dtype)
 
     def tensors(self, style: Style, seed: int = 0, fills: Mapping[str, int] | None = None) -> Tensors:
         """`fills` gives some arrays one value. Raises `Obstacle` if none are found that obey the facts."""

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from refimpl.ir import Apply, DType, Number, Op, find
+from refimpl.walks import Walk
 from verify.checker.rules.run.elements import Element
 from verify.checker.terms.finite import ORDINARY_MAGNITUDE
 from verify.checker.terms.normal import ReorderedForm
@@ -29,6 +30,16 @@ _MOST_NAMED = 6  # elements, in a warning
 _SPECIAL, _ROUNDING, _SMALL, _PLAIN = range(4)
 
 
+class _WithSubtraction(ReorderedForm):
+    """Here `a - b` and `-a` are operators of their own."""
+
+    def _negates(self, term: Term) -> bool:
+        return False
+
+    def _product(self, root: Term) -> Walk[Term]:
+        return self.gathered(Op.MUL, root)
+
+
 class Witnesses:
     """With `algebra`, the terms must differ as real numbers. `saw_rounding` says that some did not."""
 
@@ -36,7 +47,7 @@ class Witnesses:
         self.algebra, self.saw_rounding = algebra, False
         self.equalities, self.problem, self.terms = equalities, equalities.checker.problem, equalities.terms
         self.exact, self.reordered = self.problem.exact, equalities.reordered
-        self._with_subtraction = ReorderedForm(self.terms, equalities.note_zero_product, subtracts=False)
+        self._with_subtraction = _WithSubtraction(self.terms, equalities.note_zero_product)
         self._more = [equalities.facts.sample(FINITE_DRAWS[3], 50 + n) for n in range(_MORE_SAMPLES * algebra)]
         self.special_input = ""  # in words, one on which two reordered terms differ
 

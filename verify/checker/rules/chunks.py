@@ -23,7 +23,7 @@ from verify.checker.arithmetic import logic
 from verify.checker.arithmetic.forms import FALSE, TRUE, Formula, Index, Point, Symbol, point_of
 from verify.checker.problem import Problem, Side
 from verify.checker.statements.places import Place
-from verify.checker.statements.translate import Translator, of_sizes
+from verify.checker.statements.translate import Translator, of_sizes, sizes_of
 
 
 @immutable
@@ -58,7 +58,7 @@ class _Access:
         beyond = (logic.at_least(self.at[a], shape[a]) for a in axes if held.slack_filled and held.padding[a][1])
         self.is_padding = logic.either(logic.negate(self.in_data), *beyond)
 
-        values = dict(zip(side.sizes, of_sizes(problem, [*side.sizes], side), strict=True))
+        values = sizes_of(problem, side)
         values |= {plain.place[axis]: self.cell[axis] * held.chunk[axis] + self.within[axis] for axis in axes}
         read, left = Translator(problem.solver, values), _inside(self.cell, table)
         self.cases: list[tuple[Formula, Buffer | None, Point]] = []

@@ -46,7 +46,7 @@ def folded(checker: Checker, root: Stmt, proposal: dict[str, Any]) -> tuple[Stmt
     ours = value_left(checker.terms, loops, stretch.inputs, total)
     run = stretch.followed_by(Store(result, (), tree))
     theirs = value_left(checker.terms, run, stretch.inputs, result, only=unknowns_in(ours))
-    form = ReorderedForm(checker.terms, lambda _: False) if dtype.is_float else checker.exact
+    form = ReorderedForm(checker.terms) if dtype.is_float else checker.exact
     insist(not theirs.may_be_poison, "a tree has parts that a fold lacks")
     insist(form(ours) is form(theirs), "a tree is not the proposed fold of its lanes")
     return stretch.rewritten(root, total, loops, tree, Load(total, ())), dtype.is_float

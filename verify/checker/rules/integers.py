@@ -23,7 +23,7 @@ from verify.checker.dataflow.expansion import Unknowns, spell, tips, variants_of
 from verify.checker.dataflow.flow import Dataflow
 from verify.checker.dataflow.targets import Case
 from verify.checker.statements.model import Counted, Input, Literal
-from verify.checker.statements.operators import comparison, exact, fits, outside
+from verify.checker.statements.operators import comparison, exact, fits, outside, reduced
 from verify.checker.statements.translate import ordinary_sizes
 from verify.checker.terms.term import Term
 
@@ -136,6 +136,4 @@ class Integers:
             return value
         usual = ordinary_sizes(self.flow.checker.problem, self.context, value.is_affine) if dtype.bits >= 32 else TRUE
         wraps = logic.both(known, outside(value, dtype), usual)
-        if self.never(wraps, f"a subscript of type {dtype} does not wrap"):
-            return value
-        return ix.modulo(value - dtype.min, 1 << dtype.bits) + dtype.min
+        return value if self.never(wraps, f"a subscript of type {dtype} does not wrap") else reduced(value, dtype)

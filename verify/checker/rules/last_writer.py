@@ -33,11 +33,11 @@ def last_writers(checker: Checker, model: Model, read: Read) -> list[Source]:
         insist(writer or "writer" not in case, f"the writer proposed for {read.access} is no write of that memory")
         point = parser.point(case["at"], len(writer.statement.counters)) if writer else ()
         sources.append(Source(parser.formula(case["where"]), writer, point))
-    confirm(checker, model, read, sources)
+    _confirm(checker, model, read, sources)
     return sources
 
 
-def confirm(checker: Checker, model: Model, read: Read, sources: list[Source]) -> None:
+def _confirm(checker: Checker, model: Model, read: Read, sources: list[Source]) -> None:
     access, solver = read.access, checker.solver
 
     def rule_out(formula: Formula, claim: str) -> None:

@@ -22,10 +22,14 @@ def outside(index: Index, dtype: DType) -> Formula:
     return logic.either(logic.less(index, dtype.min), logic.less(dtype.max, index))
 
 
+def reduced(index: Index, dtype: DType) -> Index:
+    return ix.modulo(index - dtype.min, 1 << dtype.bits) + dtype.min
+
+
 def wrapped(index: Index, dtype: DType) -> Index:
     """`index` reduced to `dtype`, where that is cheap to reason about; otherwise it is left as it is."""
     cheap = index.is_affine and (dtype.bits < 32 or not math.isinf(index.high - index.low))
-    return ix.modulo(index - dtype.min, 1 << dtype.bits) + dtype.min if cheap else index
+    return reduced(index, dtype) if cheap else index
 
 
 def ring(op: Op, operands: list[Index]) -> Index:

@@ -13,7 +13,7 @@ from verify.checker.obstacle import Obstacle
 from verify.checker.problem import Problem, Side
 from verify.checker.statements.model import Input, Memory
 from verify.checker.statements.places import Place
-from verify.checker.statements.translate import Translator, arms, of_sizes
+from verify.checker.statements.translate import Translator, arms, sizes_of
 
 
 @immutable(eq=False)
@@ -31,7 +31,7 @@ class Declared:
 
 class Surroundings(Translator):
     def __init__(self, problem: Problem, side: Side) -> None:
-        super().__init__(problem.solver, dict(zip(side.sizes, of_sizes(problem, [*side.sizes.values()]), strict=True)))
+        super().__init__(problem.solver, sizes_of(problem, side))
         self.written = written_buffers(side.twins.program.body)
         self.problem = problem
         self.saved: dict[Var, Expr] = {}  # the definitions of data that are in scope

@@ -29,7 +29,7 @@ from verify.checker.arithmetic.moves import Move
 from verify.checker.obstacle import Obstacle
 from verify.checker.problem import Problem, Side
 from verify.checker.solver import Solver
-from verify.checker.statements.operators import RING_OPS, comparison, exact, fits, outside, ring
+from verify.checker.statements.operators import RING_OPS, comparison, exact, fits, outside, reduced, ring
 from verify.checker.statements.places import Hazard, Place
 
 ORDINARY_SIZE = 1 << 10  # of one factor of a product
@@ -212,7 +212,7 @@ class Translator:
         return self.reduced(value, dtype)
 
     def reduced(self, value: Index, dtype: DType) -> Index:
-        return ix.modulo(value - dtype.min, 1 << dtype.bits) + dtype.min
+        return reduced(value, dtype)
 
 
 def wraps_only_if_vast(value: Index, dtype: DType) -> bool:
@@ -254,12 +254,13 @@ def _depends_on_data(expr: Expr) -> Obstacle:
     return Obstacle(f"a loop bound, extent or subscript depends on data: {format_expr(expr)}", expr.position)
 
 
+def sizes_of(problem: Problem, side: Side) -> dict[Var, Index]:
+    return dict(zip(side.sizes, of_sizes(problem, [*side.sizes.values()]), strict=True))
+
+
 def of_sizes(problem: Problem, exprs: Sequence[Expr], side: Side | None = None) -> Point:
     """Expressions of the sizes alone: those of `side`, or else of BEFORE."""
-    values = (
-        dict(zip(side.sizes, of_sizes(problem, [*side.sizes.values()]), strict=True)) if side else problem.size_values
-    )
-    return Translator(problem.solver, values).point(exprs, Place())
+    return Translator(problem.solver, sizes_of(problem, side) if side else problem.size_values).point(exprs, Place())
 
 
 def ordinary_sizes(problem: Problem, context: Formula, affine: bool) -> Formula:

@@ -231,14 +231,11 @@ class ExactForm:
 
 
 class ReorderedForm(ExactForm):
-    """If `subtracts`, `a - b` is a sum of `a` and `-b`, which is exact; otherwise it is an operator of its own.
+    """`a - b` is a sum of `a` and `-b`. A product with a constant 0 drops out of a sum if `is_finite` accepts it."""
 
-    A product with a constant 0 drops out of a sum if `is_finite` accepts it.
-    """
-
-    def __init__(self, terms: Terms, is_finite: Callable[[Term], bool], subtracts: bool = True) -> None:
+    def __init__(self, terms: Terms, is_finite: Callable[[Term], bool] = lambda _: False) -> None:
         super().__init__(terms)
-        self.is_finite, self.subtracts = is_finite, subtracts
+        self.is_finite = is_finite
 
     def vanishes(self, term: Term) -> bool:
         return is_zero_product(term) and self.is_finite(term)
@@ -253,7 +250,7 @@ class ReorderedForm(ExactForm):
             return (yield from self._sum(term))
         if kind in (Op.SUB, Op.NEG):
             return self.terms.make(kind, term.dtype, (yield each(map(self._normalised, term.operands))))
-        if kind is Op.MUL and self.subtracts:
+        if kind is Op.MUL:
             return (yield from self._product(term))
         return (yield from self.gathered(kind, term) if kind in ASSOCIATIVE else super()._rewrite(term))
 
@@ -268,7 +265,7 @@ class ReorderedForm(ExactForm):
         return found
 
     def _negates(self, term: Term) -> bool:
-        return self.subtracts and (term.kind is Op.NEG or (term.kind is Op.SUB and self.terms.has_sums))
+        return term.kind is Op.NEG or (term.kind is Op.SUB and self.terms.has_sums)
 
     def same(self, a: Term, b: Term) -> bool:
         if a.dtype.is_float and Op.ADD in (a.kind, b.kind):  # the other is then a sum too, of one term

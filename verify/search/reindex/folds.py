@@ -104,7 +104,7 @@ def _starts(sequence: Sequence[Stmt], tree: Expr, parameters: set[Any]) -> list[
 def _runs(checker: Checker, stretch: Stretch, tree: Expr) -> dict[str, Any] | None:
     result = Buffer("tree", tree.dtype, ())
     term = value_left(checker.terms, stretch.followed_by(Store(result, (), tree)), stretch.inputs, result)
-    normal = (ReorderedForm(checker.terms, lambda _: False) if tree.dtype.is_float else checker.exact)(term)
+    normal = (ReorderedForm(checker.terms) if tree.dtype.is_float else checker.exact)(term)
     leaves = [leaf.operands[0] if leaf.kind is Op.CAST else leaf for leaf in normal.operands]
     enough = len(leaves) >= (_FEWEST_FLOATS if tree.dtype.is_float else _FEWEST_LANES)
     if not (normal.kind in ASSOCIATIVE and enough and all(leaf.kind == "unknown" for leaf in leaves)):

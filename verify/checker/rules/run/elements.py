@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 
 from refimpl.immutable import immutable
 from refimpl.interpreter.plain import evaluate_index, shape_of
-from refimpl.ir import Buffer, Number, Var
+from refimpl.ir import Buffer, DType, Number, Var
 from verify.checker.problem import Argument, Problem, Side
 
 
@@ -36,10 +35,8 @@ class Sized:
         self.problem, self.sizes = problem, dict(sizes)
         self._positions: dict[tuple[Argument, Side], NDArray[np.int64]] = {}
 
-    @cached_property
-    def known(self) -> dict[str, NDArray[Any]]:
-        """The inputs whose contents are given. A proof has none."""
-        return {}
+    def on_entry(self, argument: Argument, position: int, dtype: DType) -> Any:
+        return self.problem.terms.input(argument.name, position, dtype)
 
     def sizes_of(self, side: Side) -> dict[Var, int]:
         return {var: evaluate_index(expr, self.sizes) for var, expr in side.sizes.items()}

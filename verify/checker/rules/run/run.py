@@ -79,11 +79,7 @@ class Run:
         return engine
 
     def _initial(self, argument: Argument, side: Side, dtype: DType) -> Callable[[int], Any]:
-        def element(position: int) -> Any:
-            if (known := self.sized.known.get(argument.name)) is not None:
-                return known.view(dtype.numpy)[position].item()
-            return self.terms.input(argument.name, position, dtype)
-
+        element = partial(self.sized.on_entry, argument, dtype=dtype)
         if argument.layout(side) is None:
             return element
         logical, pad = self.sized.logical_positions(argument, side), argument.pad_on_entry(side, dtype)

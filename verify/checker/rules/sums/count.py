@@ -138,7 +138,7 @@ def _respelled(checker: Checker, name: str, term: Term, spellings: list[Term]) -
     others = [other for other in spellings if unknowns_in(other) <= own and not other.may_be_poison]
     if (number := checker.proof.optional("alike", f"{name}/{term.name}", int, term, others)) is None:
         return term
-    other, form = numbered(others, number), ReorderedForm(checker.terms, lambda _: False)
+    other, form = numbered(others, number), ReorderedForm(checker.terms)
     insist(not term.may_be_poison and likeness(checker, term, other, form) is Likeness.EXACT, "two terms are not alike")
     return other
 
