@@ -196,7 +196,7 @@ class TirSpelling(_Tvm):
             raise Unspellable
         start, stop = (build.cast(bound, loop.var.dtype) for bound in (loop.start, loop.stop))
         kind = {LoopKind.PARALLEL: ' "parallel"', LoopKind.VECTOR: ' "vectorized"'}.get(loop.kind, "")
-        header = f"for ({self.name(loop.var)}: {_type(loop.var.dtype)}, {self.listed((start, build.sub(stop, start)))})"
+        header = f"for ({self.name(loop.var)}: {_type(loop.var.dtype)}, {self.listed((start, stop))})"
         return self.suite(header + kind, self.stmt(loop.body))
 
     def definition(self, stmt: Let | Allocate) -> str:

@@ -97,7 +97,7 @@ class Statements:
         tokens.expect(",")
         start = numbers.integer(self.expressions.expression(), "a bound")
         tokens.expect(",")
-        extent = numbers.integer(self.expressions.expression(), "an extent")
+        stop = numbers.integer(self.expressions.expression(), "a bound")  # TVM prints min + extent
         tokens.expect(")")
         kind = tokens.next().text.strip('"') if tokens.peek().kind == "string" else "serial"
         if kind == "thread_binding":
@@ -105,7 +105,7 @@ class Statements:
         if kind not in loops.KINDS:
             raise InputError(f"the loop annotation '{kind}' is not known")
         self.loop_types[name] = dtype or self.loop_types.get(name, "int32")
-        span = Range.of_extent(start, extent, numbers.parse_type(self.loop_types[name]).dtype)
+        span = Range(start, stop, numbers.parse_type(self.loop_types[name]).dtype)
         with self.function.block():
             loops.loop(self.function, name, span, loops.KINDS[kind])
             self.braces()

@@ -49,7 +49,7 @@ TIR = """\
     let base: int32 = (i.outer*4)
     x.row[0] = ((float32x4*)x_2[ramp(base, 1, 4)]*broadcast(2f32, 4))
     attr [IterVar(j: int32, (nullptr), "DataPar", "")] "pragma_unroll_explicit" = 1;
-    for (j, 1, 3) "unroll" {
+    for (j, 1, 4) "unroll" {
       if @tir.likely((floormod(j, 2) == 1), dtype=bool) {
         y_2[(base + j)] = max((float32*)x.row[j], -1.5e+00f32)
       } else {

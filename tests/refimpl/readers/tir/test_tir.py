@@ -51,7 +51,8 @@ def test_float_constants(text, value):
 @pytest.mark.parametrize(
     ("body", "expected"),
     [
-        ("for (i: int32, 5, 2) { b[i] = (float32*)a[i] }", [0, 0, 0, 0, 0, 5, 6, 0]),
+        ("for (i: int32, 5, 7) { b[i] = (float32*)a[i] }", [0, 0, 0, 0, 0, 5, 6, 0]),
+        ("for (i: int32, -2, 2) { b[(i + 2)] = 1f32 }", [1, 1, 1, 1, 0, 0, 0, 0]),
         ("if (1 < 0) { b[0] = 1f32 } else if True { b[0] = 2f32 } else { b[0] = 3f32 }", [2] + [0] * 7),
         ("b[0] = (float32*)a[1] if (1 < 2) { b[1] = 4f32 }", [1, 4, 0, 0, 0, 0, 0, 0]),
         ("b[ramp(6, 1, 4)] = broadcast(1f32, 4) if (ramp(0, 1, 4) < broadcast(2, 4))", [0] * 6 + [1, 1]),
