@@ -233,6 +233,11 @@ class ExpressionConverter(ABC):
 
     def _BinaryOperator(self, cursor: Cursor, at: Position) -> Expression:
         symbol, (left, right) = libclang.binary_symbol(cursor), expressions_in(cursor)
+        if (
+            symbol in ("<", "<=", ">", ">=")
+            and len({self._lanes_as_written(side) for side in (left, right)} - {None}) > 1
+        ):
+            raise InputError("ordering vectors of two types is not supported, since gcc and clang disagree on it")
         if isinstance(left := self.expression(left), nodes.Call) and (name := _marked_builtin(left)):
             return nodes.Call(at, nodes.FunctionName(at, name, None), self._operands(right), self.types.of(cursor.type))
         right = self.expression(right)
@@ -245,6 +250,13 @@ class ExpressionConverter(ABC):
             return result
         node = nodes.Comma if symbol == "," else nodes.Logical if symbol in ("&&", "||") else nodes.Binary
         return node(at, symbol, left, right, dtype)
+
+    def _lanes_as_written(self, operand: Cursor) -> DType | None:
+        """Of a vector, before clang converts it."""
+        if not isinstance(self.types.of(operand.type), VectorType):
+            return None
+        ctype = self.types.of(_spine(operand)[-1].type)
+        return ctype.element if isinstance(ctype, VectorType) else None
 
     def _CompoundAssignOperator(self, cursor: Cursor, at: Position) -> Expression:
         symbol, (left, right) = libclang.binary_symbol(cursor)[:-1], expressions_in(cursor)

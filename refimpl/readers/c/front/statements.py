@@ -89,8 +89,9 @@ class Converter(ExpressionConverter):
         return max(int(ctype.get_align()), self.target.array_alignment if is_large_array else 1)
 
     def statement(self, cursor: Cursor) -> Statement:
+        """It is a block even without braces."""
         items = self._flat(cursor)
-        is_single = len(items) == 1 and not isinstance(items[0], nodes.Declaration)
+        is_single = len(items) == 1 and not isinstance(items[0], nodes.Declaration) and not _has_literal(items[0])
         return items[0] if is_single else nodes.Compound(libclang.position(cursor.location), items)
 
     def items(self, statement: Cursor) -> list[Statement]:
@@ -158,7 +159,8 @@ class Converter(ExpressionConverter):
                 arguments = [call.arguments[1:] for call in rest if isinstance(call, nodes.Call)]
                 clauses = [nodes.Clause(c[0], c[1], given) for c, given in zip(pragma.clauses, arguments, strict=True)]
                 return [nodes.Directive(at, pragma.words, clauses, self.statement(otherwise[0]))]
-        return [nodes.Branch(at, condition, self.statement(then), self.statement(otherwise[0]) if otherwise else None)]
+        branch = nodes.Branch(at, condition, self.statement(then), self.statement(otherwise[0]) if otherwise else None)
+        return [nodes.Compound(at, [branch]) if _has_literal(condition) else branch]
 
     def _ForStmt(self, cursor: Cursor, at: Position) -> list[Statement]:
         *header, body = cursor.get_children()
@@ -180,7 +182,8 @@ class Converter(ExpressionConverter):
 
     def _SwitchStmt(self, cursor: Cursor, at: Position) -> list[Statement]:
         value, body = cursor.get_children()
-        return [nodes.Switch(at, self.expression(value), self.items(body))]
+        switch = nodes.Switch(at, self.expression(value), self.items(body))
+        return [nodes.Compound(at, [switch]) if _has_literal(switch.value) else switch]
 
     def _BreakStmt(self, cursor: Cursor, at: Position) -> list[Statement]:
         return [nodes.Jump(at, "break")]
@@ -201,6 +204,12 @@ class Converter(ExpressionConverter):
         if parts[0] != ['""'] or len(parts) > 4 or any(token.startswith('"=') for token in outputs):
             raise InputError("inline assembly is not supported, unless it is empty and has no '=' output")
         return [*self._operands(cursor)]
+
+
+def _has_literal(node: Statement) -> bool:
+    """Whether it is an expression with a compound literal, which ends with the block round it."""
+    parts = survey.walk(node) if isinstance(node, nodes.Expression) else ()
+    return any(isinstance(part, nodes.CompoundLiteral) for part in parts)
 
 
 def _is_restrict(declaration: Cursor) -> bool:

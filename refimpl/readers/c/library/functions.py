@@ -11,11 +11,11 @@ from refimpl.errors import InputError
 from refimpl.ir import AssertKind, Const, DType, Expr, Op
 from refimpl.ir.build import FALSE
 from refimpl.readers.c.library import bits, maths
-from refimpl.readers.c.memory import bulk, heap, places, pointers
+from refimpl.readers.c.memory import addresses, bulk, heap, places
 from refimpl.readers.c.model import arithmetic
 from refimpl.readers.c.model.effects import is_stable
 from refimpl.readers.c.model.state import State
-from refimpl.readers.c.model.values import NOTHING, Pointer, Reference, Unusable, Value
+from refimpl.readers.c.model.values import NOTHING, Pointer, Reference, Storage, Unusable, Value, regions_of
 from refimpl.readers.c.syntax import nodes, survey
 from refimpl.readers.c.syntax.types import unsigned
 
@@ -103,8 +103,10 @@ def _assume_aligned(state: State, node: nodes.Call, name: str, values: Sequence[
 
 
 def promise_aligned(state: State, value: Value, alignment: int) -> None:
-    if isinstance(value, Pointer) and value.region is not None:
-        pointers.require_aligned(state, value.region, pointers.offset(state, value), alignment)
+    """A compiler then uses aligned instructions. Only of a parameter can BEFORE make it a precondition."""
+    if isinstance(value, Pointer) and alignment > 0:
+        is_given = all(region.storage is Storage.PARAMETER for region in regions_of(value.region))
+        addresses.require_aligned(state, value, alignment, AssertKind.WRITTEN if is_given else AssertKind.IMPLIED)
 
 
 def _unknown(state: State, node: nodes.Call, name: str, values: Sequence[Value]) -> Value:

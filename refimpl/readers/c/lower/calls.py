@@ -63,6 +63,7 @@ def _inline(state: State, site: nodes.Call, function: Function, values: Sequence
             state.position = site.position
             state.declare(parameter, place := places.create(state, parameter, parameter.name, ctype))
             places.assign(state, place, value)
+            declarations.freeze(state, place, parameter)
             if parameter in function.non_null:
                 state.require(places.condition(state, value), f"'{parameter.name}' is not null, as 'nonnull' promises")
         marks = len(state.uses), len(state.statements)

@@ -142,6 +142,7 @@ def declare_early(state: State, items: list[nodes.Statement]) -> None:
 def initialise(state: State, place: Place, variable: Variable, *, may_be_table: bool = True) -> None:
     given, position = variable.initialiser, state.position
     state.destination = variable.name, None
+    state.constants.difference_update(storage_of(place))  # each arm of a switch may pass one declaration
     if isinstance(given, nodes.Initialiser):
         items = list(dict.fromkeys(given.entries.values()))  # that of a range is evaluated once
         results = dict(zip(items, in_order_of_members(state, items, _entry), strict=True))
@@ -156,6 +157,14 @@ def initialise(state: State, place: Place, variable: Variable, *, may_be_table: 
         value = evaluate(state, given)
         state.position = position
         places.assign(state, place, value)
+    freeze(state, place, variable)
+
+
+def freeze(state: State, place: Place, variable: Variable) -> None:
+    """A compiler takes a `const` variable to keep its value, whatever is written through a cast."""
+    is_array_parameter = variable.is_parameter and isinstance(variable.type, ArrayType | Computed)
+    if variable.is_const and not is_array_parameter:
+        state.constants.update(storage_of(place))
 
 
 def _entry(state: State, node: nodes.Expression) -> Value:

@@ -91,6 +91,8 @@ def _run(state: State) -> Program:
             receiver.receive(parameter, number)
         for y, x in state.unit.in_place:
             receiver.share(y, x)
+        for parameter, place in state.lifetimes[-1].places.items():
+            declarations.freeze(state, place, parameter)
         for parameter in function.non_null:
             value = places.read(state, state.lifetimes[-1].places[parameter])
             state.require(places.condition(state, value), f"{parameter.name} != NULL", AssertKind.WRITTEN)

@@ -7,7 +7,7 @@ from refimpl.ir import Apply, Block, Buffer, Const, DType, Expr, If, Load, Op, S
 from refimpl.readers.c.memory import pointers
 from refimpl.readers.c.memory.regions import hold_in_pieces, note_access, unit_of
 from refimpl.readers.c.model.algebra import as_expr, floor_quotient
-from refimpl.readers.c.model.arithmetic import bytes_of, convert, folded, joined, reinterpret
+from refimpl.readers.c.model.arithmetic import bytes_of, convert, folded, joined, negation, reinterpret
 from refimpl.readers.c.model.decisions import Revised
 from refimpl.readers.c.model.state import State
 from refimpl.readers.c.model.values import (
@@ -53,6 +53,9 @@ def store(state: State, place: Element, value: Expr, *, as_bytes: bool = False) 
         if region.storage is Storage.COPY and state.passed[region.root.key].copy:
             state.decisions.move_to_memory(region.root.key)
             raise Revised
+        if region.root in state.constants:
+            is_other = negation(pointers.same_region(place.region, region))
+            state.require(is_other, f"the const variable '{region.name}' is not written")
     value = state.temporaries.piece(value)
     if not all(_is_direct(region, dtype) for region in regions_of(place.region)):
         settled, value = state.settle("address", place), state.named("value", value)

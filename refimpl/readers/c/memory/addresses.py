@@ -24,10 +24,10 @@ def misalignment(state: State, pointer: Pointer, alignment: int) -> Expr:
     return state.algebra.remainder(_in_bytes(state, pointer, alignment), alignment)
 
 
-def require_aligned(state: State, pointer: Pointer, alignment: int) -> None:
+def require_aligned(state: State, pointer: Pointer, alignment: int, kind: AssertKind = AssertKind.IMPLIED) -> None:
     """A vector's alignment is an obligation, which only `--aligned` can meet for a parameter."""
     is_aligned = folded(Op.EQ, misalignment(state, pointer, alignment), ZERO)
-    state.require(is_aligned, f"the address is a multiple of {alignment}")
+    state.require(is_aligned, f"the address is a multiple of {alignment}", kind)
 
 
 def apply(state: State, symbol: str, a: Pointer | Expr, b: Pointer | Expr) -> Pointer | Expr:

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from refimpl.errors import InputError, exceeded
 from refimpl.ir import Block, Const, DType, Expr, For, Op, Var
-from refimpl.ir.build import TRUE
+from refimpl.ir.build import FALSE, TRUE
 from refimpl.ir.vectors import Value as Lanes
 from refimpl.readers.c.memory import accesses, addresses, entries, pointers, regions, vectors
 from refimpl.readers.c.model import arithmetic, integral, registers
@@ -158,6 +158,8 @@ def _settled(state: State, place: Place) -> Place:
 
 def _write(state: State, cell: Cell, value: Value) -> None:
     part = cell.part
+    if cell in state.constants:
+        state.require(FALSE, f"the const variable '{cell.name}' is not written")
     if state.team and (static := state.left_from_earlier_calls.get(cell.home)):
         state.decisions.shared.add(static)
         raise Revised

@@ -144,6 +144,7 @@ class State(Builder[None]):
         self.contents: dict[Buffer, Mapping[tuple[int, ...], Const]] = {}  # of arrays that start with constants
         self.stand_ins: dict[Buffer, Buffer] = {}  # of restrict pointers, each with the real buffer
         self.restricted: dict[Cell, Any] = {}  # each a `memory.restrictions.Restriction`
+        self.constants: set[Cell | Region] = set()  # what holds the `const` variables that have their values
         self.parameters: dict[str, Region] = {}
         self.rows: dict[Hashable, Region] = {}  # what the entries of each table of pointers point to
         self.passed: dict[Hashable, PassedStruct] = {}

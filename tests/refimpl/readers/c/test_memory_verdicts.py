@@ -28,8 +28,24 @@ static void turn(pair *restrict to, const pair *restrict from) { to->v[0] = from
 static void move(int k, struct ends e) { for (int i = 0; i < k; i++) e.to[i] = e.from[i]; }"""
 HALVES = "int n, int y[2 * n]"
 TAPS = "struct taps { int v[12]; }; static int tap(const int *v, int k) { return v ? v[k] : 0; }"
+PROMISED = "const int *p = __builtin_assume_aligned(%s, 32); for (int i = 0; i < n; i++) y[i] = p[i];"
+STAGED = "int *t = %s; memcpy(t, x, n * sizeof *t);" + PROMISED % "t"
 
 CASES = cases(
+    (COPY, function(PROMISED), {"x": "unsafe"}),
+    (COPY, function(PROMISED), {"x": "equivalent"}, {"aligned": {"x": 32}}),
+    (function(PROMISED % "x"), function(PROMISED), {"x": "equivalent"}),
+    (
+        COPY,
+        function("@omp simd aligned(y: %s)@ for (int i = 0; i < n; i++) y[i] = x[i];"),
+        {"4": "equivalent", "8": "unsafe"},
+    ),
+    (COPY, function(STAGED), {"malloc(n * 4L)": "unsafe", "aligned_alloc(32, n * 32L)": "equivalent"}),
+    (
+        function("*y = *x != 0;", "const uint8_t x[1], int y[1]"),
+        function("uint8_t byte = %s; bool flag; memcpy(&flag, &byte, 1); *y = flag;", "const uint8_t x[1], int y[1]"),
+        {"*x > 0": "equivalent", "*x": "unsafe"},
+    ),
     (
         COPY,
         function("int near[4], *t = near; if (n > 4) t = malloc(4 * n); memcpy(t, x, 4 * n); memcpy(y, t, 4 * n); %s"),
