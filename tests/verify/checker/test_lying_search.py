@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 import pytest
 
+from refimpl.ir import Allocate, Assert, Block, Const, DType, For, Free, LoopKind, Program, Var, build
+from tests.refimpl.interpreter.programs import buffer, load, loop, store
 from tests.refimpl.readers.halide import texts as halide_texts
 from tests.verify.pairs import checker_says, edited, proof_of
 from verify.claim import Claim
@@ -350,3 +352,30 @@ def test_threads_do_not_agree_by_another_program_s_proof():
     assert check_proofs(Claim(threads("img[t/2]"), None, Options(timeout=None)), proofs).checked
     lied_about = check_proofs(Claim(threads("img[min(t, img.extent.0 + -1)]"), None, Options(timeout=None)), proofs)
     assert not lied_about.checked and "not shown" in lied_about.findings[0].message
+
+
+def test_a_table_hides_neither_a_free_nor_a_race():
+    t, x, y = (buffer(name, 256, dtype=DType.uint8) for name in "txy")
+    v, i = Var("v"), Var("i")
+    fill, look_up = loop(v, 256, store(t, [v], build.cast(v, DType.uint8))), store(y, [i], load(t, load(x, i)))
+
+    def complaint(kind, first):
+        each = For(i, Const(0), Const(256), Block((first, look_up)), kind)
+        proof = {"method": {"values": "polyhedral"}, "table": {"before": [{"block": 0, "statement": 0}]}}
+        claim = Claim(Program("f", (x, y), Allocate(t, each)), None, Options(timeout=None))
+        return check_proofs(claim, {"all": proof}).findings[0].message
+
+    assert "last writer" in complaint(LoopKind.SERIAL, fill)  # the table itself is accepted
+    assert "filling a table" in complaint(LoopKind.SERIAL, Block((fill, Assert(build.TRUE, "", Free(t)))))
+    assert "share a table" in complaint(LoopKind.CONCURRENT, fill)
+
+
+def test_a_parallel_loop_is_not_fused_into_one_that_may_overlap():
+    y, i, j = buffer("y", 2), Var("i"), Var("j")
+    inner = For(j, Const(0), Const(2), store(y, [i], 1.0), LoopKind.PARALLEL)
+    claim = Claim(
+        Program("f", (y,), For(i, Const(0), Const(2), inner, LoopKind.CONCURRENT)), None, Options(timeout=None)
+    )
+    fuse = {"loop": "i_b0", "width": "2", "starts": {"j_b1": "0"}}
+    proof = {"method": {"values": "polyhedral"}, "reindex": {"before_safety": [{"fuse": fuse}]}}
+    assert "only once they are shown safe" in check_proofs(claim, {"all": proof}).findings[0].message

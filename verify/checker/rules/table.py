@@ -5,7 +5,8 @@ Proposed: a statement of a block. Shown, from the text:
     it is a nest of loops from 0 that stores the formula at each point of their counters, and does not read the table;
     one subscript may also be made of a vector's number and its lane;
     the look-ups that are replaced come later in that block, with no write or free between them and the nest that
-    touches the table or anything that the formula reads.
+    touches the table or anything that the formula reads;
+    no two iterations of a concurrent loop fill the same table, since their writes alone would be no race.
 
 A subscript must then lie within what the nest filled.
 """
@@ -16,6 +17,7 @@ from dataclasses import replace
 
 from refimpl.immutable import immutable
 from refimpl.ir import (
+    Allocate,
     Assert,
     Attribute,
     Block,
@@ -26,6 +28,7 @@ from refimpl.ir import (
     Free,
     Let,
     Load,
+    LoopKind,
     Mutator,
     Node,
     Stmt,
@@ -38,7 +41,7 @@ from refimpl.ir import (
     walk,
 )
 from refimpl.ir.analysis import mentions, read_buffers
-from verify.checker.obstacle import Obstacle
+from verify.checker.obstacle import Obstacle, insist
 from verify.checker.proof import numbered
 from verify.checker.statements.values import Guarded
 
@@ -96,6 +99,9 @@ def with_formula(body: Stmt, block_number: int, place: int) -> Stmt:
     block = numbered(find(Block, body), block_number)
     if (table := table_filled_by(numbered(block.statements, place))) is None:
         raise Obstacle("a statement that is proposed as filling a table does not")
+    for nodes in ([*walk(loop)] for loop in find(For, body) if loop.kind is LoopKind.CONCURRENT):
+        is_own = any(isinstance(node, Allocate) and node.buffer is table.store.buffer for node in nodes)
+        insist(is_own or not any(node is block for node in nodes), "threads share a table, so its look-ups may race")
     later = _LookUps(table).mutate(Block(block.statements[place + 1 :])).statements
     changed = replace(block, statements=(*block.statements[: place + 1], *later))
 
