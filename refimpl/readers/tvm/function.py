@@ -50,6 +50,7 @@ class Function(Builder[Meaning]):
         self.lets: set[Var] = set()  # those of `T.let`
         self.layouts: set[Var] = set()  # offsets and strides that only lowering decides
         self.is_entry = False  # TVM marks it so just before it inserts barriers
+        self.has_pipeline = False  # so far
         self.has_native_bfloat16 = False
         self.reorders = False
 

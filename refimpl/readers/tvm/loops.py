@@ -55,7 +55,7 @@ def pipeline(
         raise InputError("a software pipeline needs a stage, and a place of its own in the order, for each statement")
     if asynchronous:
         function.assume("TVM waits for an asynchronous stage of a pipeline before its results are used")
-    var = _counter(function, name, span)
+    var, function.has_pipeline = _counter(function, name, span), True
     loop = partial(PipelinedLoop, stages=(*stages,), order=(*order,), asynchronous=(*asynchronous,))
     function.enclose(partial(loop, var, span.start, span.stop, step=span.step, position=function.position))
     return var

@@ -38,7 +38,8 @@ class Region(Stmt):
 
     `prelude` defines the axes and declares scratch. `reducing` are the loop variables that the reduce axes are bound
     to, and `opaque` pairs each axis that may carry anything with its own. `reads` and `writes` name the memory that the
-    source lists, if it has such a list. One that `is_staged` computes its value into local memory first.
+    source lists, if it has such a list. Within a pipeline, `misplaced` is the memory of which the lists may miss an
+    element. One that `is_staged` computes its value into local memory first.
     """
 
     predicate: Expr
@@ -51,6 +52,7 @@ class Region(Stmt):
     opaque: frozenset[tuple[Var, Var]] = frozenset()
     reads: frozenset[str] | None = None
     writes: frozenset[str] | None = None
+    misplaced: frozenset[str] = frozenset()
     is_staged: bool = False
 
 

@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Sequence
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from refimpl.errors import InputError
-from refimpl.ir import Block, Expr, Let, Load, Op, Stmt, Var, build, find
+from refimpl.ir import Block, Expr, For, Let, Load, Op, Stmt, Store, Var, build, find, substitute, walk
 from refimpl.ir.vectors import Value
 from refimpl.readers.tvm import attributes, numbers
 from refimpl.readers.tvm.nodes import Declare, Region
 from refimpl.readers.tvm.tensors import Tensor
 from refimpl.readers.tvmscript import syntax
+from refimpl.readers.tvmscript.buffers import Buffers
 from refimpl.readers.tvmscript.loops import Loops
+from refimpl.simplifier import Ranges, bounds
+from refimpl.simplifier.linear import Linear, linear
+from refimpl.views import Whole, widened
 
 _AXES = {"spatial": "S", "S": "S", "reduce": "R", "R": "R", "opaque": "O", "scan": "O"}
+_Region = list[tuple[Expr, Expr]]  # a start and a length for each dimension
 
 
 @dataclass
@@ -28,9 +35,9 @@ class _Axes:
 
 
 class Blocks:
-    def __init__(self, loops: Loops, read: Callable[[Sequence[ast.stmt]], None]) -> None:
+    def __init__(self, loops: Loops, buffers: Buffers, read: Callable[[Sequence[ast.stmt]], None]) -> None:
         self.function, self.expressions = loops.function, loops.expressions
-        self.loops, self.read = loops, read
+        self.loops, self.buffers, self.read = loops, buffers, read
 
     def lower(self, node: ast.With) -> None:
         function, axes, header = self.function, _Axes(), node.items[0].context_expr
@@ -47,6 +54,7 @@ class Blocks:
             with function.aside() as body:
                 self.read(rest[count:])
             reads, writes = (self._listed(_calls(node.body, callee)) for callee in ("reads", "writes"))
+            misplaced = self._misplaced(node, [init, *body]) if function.has_pipeline else ()
         function.emit(
             Region(
                 *(predicate, build.block(prelude), build.all_of(axes.first_instance), init, build.block(body)),
@@ -54,6 +62,7 @@ class Blocks:
                 opaque=frozenset(axes.opaque),
                 reads=reads,
                 writes=writes,
+                misplaced=frozenset(misplaced),
                 is_staged=any(key.endswith(attributes.LOCAL_STAGE) for key in _annotations(node.body)),
                 position=function.position,
             )
@@ -93,6 +102,22 @@ class Blocks:
         tensors = [tensor for name in names if isinstance(tensor := self.function.find(name), Tensor)]
         return frozenset(tensor.view.storage.name for tensor in tensors) if lists else None
 
+    def _misplaced(self, block: ast.With, body: Sequence[Stmt]) -> set[str]:
+        """The memory of which an access is not seen to lie in a region that the block lists."""
+        found = set()
+        for callee, kind in (("reads", Load), ("writes", Store)):
+            lists, regions = _calls(block.body, callee), defaultdict[str, list[_Region]](list)
+            for item in (item for call in lists for item in ast.walk(call) if isinstance(item, ast.Subscript)):
+                tensor = self.function.find(item.value.id) if isinstance(item.value, ast.Name) else None
+                if isinstance(tensor, Tensor) and tensor.storage.is_movable and isinstance(tensor.view, Whole):
+                    with self.function.aside():
+                        spans = map(self.buffers.span, syntax.elements(item.slice), tensor.shape)
+                        regions[tensor.view.storage.name].append(list(spans))
+            for name, ends, ranges in _accesses(kind, body) if lists else ():
+                if not any(_lies_in(region, ends, ranges) for region in regions[name]):
+                    found.add(name)
+        return found
+
     def _axes(self, target: ast.expr, call: ast.expr, axes: _Axes) -> None:
         assert isinstance(call, ast.Call)
         names, callee = syntax.names(target), (syntax.callee(call) or "").removeprefix("axis.")
@@ -122,6 +147,31 @@ class Blocks:
                 axes.first_instance.append(numbers.apply(Op.EQ, Value(axis), Value(start)).expr)
             elif kind == "O":
                 axes.opaque.update((axis, var) for var in find(Var, binding))
+
+
+def _accesses(kind: type[Load | Store], body: Sequence[Stmt]) -> Iterator[tuple[str, list[Expr], Ranges]]:
+    """Each one's memory, its subscripts without the body's definitions, and the ranges of the body's counters."""
+    values: dict[Var, Expr] = {}
+    ranges: dict[Var, tuple[int | None, int | None]] = {}
+    for node in walk(*body):
+        if isinstance(node, Let):
+            values[node.var] = substitute(node.value, values)
+        elif isinstance(node, For):
+            ranges[node.var] = bounds(node.start, ranges)[0], bounds(build.sub(widened(node.stop), 1), ranges)[1]
+        elif isinstance(node, Load | Store) and isinstance(node, kind):
+            yield node.buffer.name, [substitute(index, values) for index in node.indices], ranges
+
+
+def _lies_in(region: _Region, indices: Sequence[Expr], ranges: Ranges) -> bool:
+    def least(form: Linear) -> float:
+        ends = ((bounds(term, ranges)[factor < 0], factor) for term, factor in form.terms.items())
+        return form.constant + sum(-math.inf if end is None else end * factor for end, factor in ends)
+
+    def is_within(index: Expr, start: Expr, length: Expr) -> bool:
+        offset = linear(index) - linear(start)
+        return least(offset) >= 0 and least(linear(length) - offset) > 0
+
+    return len(indices) >= len(region) and all(is_within(i, *span) for i, span in zip(indices, region, strict=False))
 
 
 def _calls(body: Sequence[ast.stmt], callee: str) -> list[ast.Call]:

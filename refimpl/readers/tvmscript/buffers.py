@@ -150,7 +150,7 @@ class Buffers:
             raise InputError(f"'{parent.name}' has {len(parent.shape)} dimension(s) but {len(region)} subscript(s)")
         if "dtype" in given and _element(given) != parent.element:
             raise InputError(f"'{name}' must have the type of '{parent.name}'")
-        starts, lengths = zip(*map(self._range, region, parent.shape), strict=True) if region else ((), ())
+        starts, lengths = zip(*map(self.span, region, parent.shape), strict=True) if region else ((), ())
         shape = lengths
         if "shape" in given:
             memory.settle(self.function, [*map(self._symbol, syntax.elements(given["shape"]))][::-1], lengths[::-1])
@@ -164,7 +164,7 @@ class Buffers:
             raise InputError(f"the offset of '{name}' is not that of its region of '{parent.name}'")
         return window
 
-    def _range(self, node: ast.expr, extent: Expr) -> tuple[Expr, Expr]:
+    def span(self, node: ast.expr, extent: Expr) -> tuple[Expr, Expr]:
         """The start and the length of one dimension of a region."""
         if not isinstance(node, ast.Slice):
             return self._integer(node), Const(1)

@@ -30,7 +30,7 @@ class Statements:
         self.expressions = Expressions(function)
         self.loops = Loops(self.expressions)
         self.assignments = Assignments(self.loops, source)
-        self.blocks = Blocks(self.loops, self.read)
+        self.blocks = Blocks(self.loops, self.assignments.buffers, self.read)
         self.reducer: ast.Call | None = None  # of the latest `reduce_scope`
 
     def read(self, body: Sequence[ast.stmt]) -> None:

@@ -170,6 +170,9 @@ def _versions(loop: PipelinedLoop, declare: Declare, parts: Sequence[Stmt]) -> i
     if not writes or not reads:
         return 1
     count = max(max(reads)[0] - min(writes)[0] + 1, 1)
+    for region in (region for region in find(Region, *parts) if count == 2 and buffer.name in region.misplaced):
+        cause = f"a pipelined block whose T.reads or T.writes may miss a part of '{buffer.name}' is not supported"
+        raise InputError(f"{cause}, as TVM decides by them on a second copy", region.position)
     ahead = ((w[2], r[2]) for w in writes for r in reads if w[0] < r[0] and w[1] < r[1])
     if count == 2 and not any(declare.scope is not Scope.SHARED or _meet(declare, *pair) for pair in ahead):
         count = 1

@@ -169,3 +169,17 @@ def test_the_layout_of_scratch_that_tvm_shrinks_is_not_known(use, cause):
     assert verdict("for i in range(8): B[i] = A[i]", text.format("alloc_buffer")) == "equivalent"
     with pytest.raises(InputError, match=cause):
         script(text.format("sblock_alloc_buffer"), INTEGERS)
+
+
+@pytest.mark.parametrize("wrong", [("S[1]", "S[0]"), ("S[0]", "S[1:2]")])
+def test_a_pipeline_s_blocks_list_the_elements_that_they_use(wrong):
+    def pipeline(written, read):
+        return f"""
+        S = T.sblock_alloc_buffer((2,), "int32")
+        for i in T.serial(8, annotations={{"software_pipeline_stage": [0, 1], "software_pipeline_order": [0, 1]}}):
+            with T.sblock(""): T.writes({written}); S[0] = A[i]
+            with T.sblock(""): T.reads({read}); B[i] = S[0]"""
+
+    assert verdict("for i in range(8): B[i] = A[i]", pipeline("S[0:2]", "S[0]")) == "equivalent"
+    with pytest.raises(InputError, match="may miss a part of 'S'"):
+        script(pipeline(*wrong), INTEGERS)

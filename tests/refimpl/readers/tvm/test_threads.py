@@ -105,6 +105,28 @@ def test_no_barrier_is_inserted_where_tvm_sees_one_subscript(fill, source, expec
     assert verdict("for i in range(8): B[i] = A[i % 4]", scratch("shared") + kernel(rows)) == expected
 
 
+@pytest.mark.parametrize(
+    "use",
+    [
+        "B[t] = G[7 - t] + S[7 - t] * 0",
+        "B[t] = G[7 - t] + S[7 - t] - S[7 - t]",
+        "B[t] = T.if_then_else(t < 8, G[7 - t], S[7 - t])",
+        "if t > 8: B[t] = S[7 - t]\n  B[t] = G[7 - t]",
+        "for k in range(0): B[t] = S[7 - t]\n  B[t] = G[7 - t]",
+        "S[7 - t] = S[7 - t]; B[t] = G[7 - t]",
+        "T.evaluate(S[7 - t]); B[t] = G[7 - t]",
+    ],
+)
+def test_no_barrier_rests_on_an_access_that_tvm_drops(use):
+    def after(middle):
+        buffers = scratch("shared") + scratch("global").replace("S =", "G =")
+        return buffers + kernel(f"{THREADS}\n  S[t] = A[t]; G[t] = A[t]\n  {middle}\n  {use}")
+
+    assert verdict(MIRROR, after(SYNC)) == "equivalent"
+    with pytest.raises(InputError, match="rests on an access with no effect"):
+        script(after(""), INTEGERS)
+
+
 def pipelined(order, fill, use):
     notes = f'{{"software_pipeline_stage": [0, 1], "software_pipeline_order": {order}}}'
     loop = f"for i in T.serial(2, annotations={notes}):\n      {fill}\n      {use}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from refimpl.errors import InputError
 from refimpl.immutable import immutable
 from refimpl.ir import (
     Apply,
@@ -13,7 +14,9 @@ from refimpl.ir import (
     Expr,
     For,
     If,
+    Let,
     Load,
+    Mutator,
     Op,
     Stmt,
     Store,
@@ -23,7 +26,7 @@ from refimpl.ir import (
     find,
     substitute,
 )
-from refimpl.ir.build import FALSE
+from refimpl.ir.build import FALSE, TRUE
 from refimpl.readers.tvm.lowering.rewriting import statements, trip_count, uses
 from refimpl.readers.tvm.nodes import Barrier, Declare, InTurn, Kernel, Reach, Scope
 from refimpl.simplifier import bounds, simplify
@@ -44,11 +47,18 @@ Trace = list[_Access | None]  # None is a barrier
 
 
 def insert(kernel: Kernel) -> Stmt:
-    return _Planner(kernel).block(kernel.body, is_loop=False)[0]
+    """TVM simplifies first, so an access that has no effect may be gone. No barrier may rest on one."""
+    body = (planner := _Planner(kernel, drops=True)).block(kernel.body, is_loop=False)[0]
+    if planner.dropped and body != _Planner(kernel, drops=False).block(kernel.body, is_loop=False)[0]:
+        cause = "a barrier that rests on an access with no effect is not supported, as TVM may drop both"
+        raise InputError(cause, planner.dropped[0].position)
+    return body
 
 
 class _Planner:
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: Kernel, *, drops: bool) -> None:
+        self.drops, self.dropped = drops, list[Stmt]()
+        self.used = {var for node in find(Stmt, kernel.body) for var in find(Var, *_operands(node))}
         self.shared = {each.buffer: each for each in find(Declare, kernel.body) if each.scope is Scope.SHARED}
         self.innermost = next((axis.var for axis in reversed(kernel.axes) if axis.tag.startswith("threadIdx")), None)
         self.ranges: dict[Var, tuple[int | None, int | None]] = {}
@@ -93,25 +103,45 @@ class _Planner:
         return build.block(result), exposed
 
     def statement(self, node: Stmt) -> tuple[Stmt, Trace]:
-        loads = find(Load, *(child for child in children(node) if isinstance(child, Expr)))
-        trace: Trace = [self.access(load) for load in loads if load.buffer in self.shared]
+        loads = [load for load in find(Load, *_operands(node)) if load.buffer in self.shared]
+        needed = self.needed_by(node) if loads else []
+        trace: Trace = [each for load in loads for each in self.unless(load not in needed, node, [self.access(load)])]
         match node:
             case Barrier(reach=Reach.BLOCK):
                 return node, [None]
             case Store() if node.buffer in self.shared:
-                return node, [self.access(node), *trace]
+                return node, self.unless(_is_idle(node), node, [self.access(node)]) + trace
             case For():
                 body, inner = self.block(node.body, is_loop=True)
+                inner = self.unless(wide(trip_count(node)) == Const(0), node, inner)
                 return replace(node, body=body), trace + [access and _relaxed(access, node.var) for access in inner]
             case If():
                 outer, self.constants = self.constants, self.constants | dict(self.pinned_by(node.condition))
                 then, first = self.block(node.then, is_loop=False)
                 self.constants = outer
                 otherwise, second = self.block(node.otherwise, is_loop=False)
+                known = simplify(node.condition, self.ranges) if first or second else None
+                first, second = self.unless(known == FALSE, node, first), self.unless(known == TRUE, node, second)
                 return replace(node, then=then, otherwise=otherwise), trace + first + second
             case InTurn():
                 return node, self.block(node.body, is_loop=False)[1]
         return node, trace
+
+    def unless(self, is_idle: bool, node: Stmt, trace: Trace) -> Trace:
+        if is_idle and self.drops and trace:
+            self.dropped.append(node)
+            return []
+        return trace
+
+    def needed_by(self, node: Stmt) -> list[Load]:
+        """The loads whose values outlast simplifying."""
+        if (isinstance(node, Let) and node.var not in self.used) or (isinstance(node, Store) and _is_idle(node)):
+            return []
+        naming = _Naming()
+        operands = [naming.mutate(operand) for operand in _operands(node)]
+        exact = (widened(each) if each.dtype.is_integer else each for each in operands)  # TVM cancels `x - x`
+        left = find(Var, *(simplify(each, self.ranges) for each in exact))
+        return find(Load, *(load for load, var in naming.names.items() if var in left))
 
     def pinned_by(self, condition: Expr) -> Iterator[tuple[Var, Expr]]:
         """As `y` is by `y * 32 + x < 32`."""
@@ -137,6 +167,25 @@ class _Planner:
         if a.index is None or b.index is None:
             return False
         return same_value(a.index, b.index) and (not self.innermost or uses(self.innermost, a.index))
+
+
+class _Naming(Mutator):
+    """The simplifier keeps a load, which may fault, but not a variable."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.names: dict[Load, Var] = {}
+
+    def mutate_Load(self, load: Load) -> Var:
+        return self.names.setdefault(load, Var("loaded", load.dtype))
+
+
+def _operands(node: Stmt) -> list[Expr]:
+    return [node.value] if isinstance(node, Let) else [child for child in children(node) if isinstance(child, Expr)]
+
+
+def _is_idle(store: Store) -> bool:
+    return store.value == Load(store.buffer, store.indices)
 
 
 def _after_last_barrier(trace: Iterable[_Access | None]) -> list[_Access]:
