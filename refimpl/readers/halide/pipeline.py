@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import partial
 
 from refimpl.descriptors import MARK, ROLES, Descriptor
@@ -40,6 +40,7 @@ def read_halide(text: str, file: str, name: str | None = None, other: Program | 
             state.memories[buffer] = _parameter(state, buffer, declaration)
     if not outputs:
         raise InputError("this is not a pipeline's statement: it stores into no buffer parameter", Position(file))
+    _check_loop_ends(state, functions, outputs)
     state.inputs = {memory.buffer for buffer, memory in state.memories.items() if buffer not in outputs}
     state.scalars = _scalars(entry, file)
     fixed = list(_demanded_constants(state, declared))
@@ -59,6 +60,19 @@ def read_halide(text: str, file: str, name: str | None = None, other: Program | 
         reorders=state.reorders,
         position=Position(file, entry.line),
     )
+
+
+def _check_loop_ends(state: State, functions: Sequence[syntax.Node], outputs: Set[str]) -> None:
+    """After 21, Halide prints a loop's last value where its extent stood. The text names no version."""
+    state.assume("a loop's last number is its extent, as Halide 21 prints it; later versions print its last value")
+    for node in syntax.walk(*functions):
+        match node:
+            case syntax.Loop(
+                start=syntax.Literal(value=0),
+                extent=syntax.Call(name="+", arguments=(syntax.Name(name=size), syntax.Literal(value=-1))),
+            ) if (output := size.rpartition(".extent.")[0]) in outputs and node.name.startswith(f"{output}.s0."):
+                cause = f"this loop stops short of {size}, as in the text of a later Halide; only 21's is supported"
+                raise InputError(cause, Position(state.position.file, node.line))
 
 
 def _parameter(state: State, name: str, declared: Declaration) -> Memory:

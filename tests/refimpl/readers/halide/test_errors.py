@@ -38,6 +38,7 @@ COPY = "for (x, 0, res.extent.0) {\n res[x] = img[x]\n}"
         ("res[0] = min(1, 2, 3)", "'min' takes 2 operand"),
         ("res[0] = (1 + ]", "expected an expression, not ']'"),
         ("for (x, 0) {\n}", "a loop has a name, a minimum and an extent"),
+        ("for (res.s0.x.rebased, 0, res.extent.0 + -1) {\n}", "as in the text of a later Halide"),
         ("free img", "'img' is freed, but not allocated"),
     ],
 )
