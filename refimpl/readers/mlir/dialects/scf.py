@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 from refimpl.errors import InputError
@@ -13,12 +14,14 @@ from refimpl.readers.mlir.model.flow import Carried, branches
 from refimpl.readers.mlir.model.loops import Range, in_parallel, increment, parallel_loop, serial_loop
 from refimpl.readers.mlir.model.memrefs import MemRef, Point
 from refimpl.readers.mlir.model.reader import Reader, Results, label, terminator
+from refimpl.readers.mlir.model.reducers import depends_on_order
 from refimpl.readers.mlir.model.scalars import folded
 from refimpl.readers.mlir.syntax.nodes import Name, Operation, Region
 
 _IN_ANY_ORDER = {
     f"arith.{name}" for name in ("addi", "muli", "andi", "ori", "xori", "minsi", "minui", "maxsi", "maxui")
 } | {f"arith.{name}f" for name in ("minimum", "maximum", "minnum", "maxnum")}
+_ROUNDING = ("arith.addf", "arith.subf", "arith.mulf", "arith.divf", "math.fma")
 
 
 def _span(reader: Reader, *names: Name) -> Range:
@@ -66,12 +69,6 @@ def _parallel(reader: Reader, operation: Operation) -> Results:
     *bounds, initial = operation.segments
     (body,), spans = operation.regions, [_span(reader, *names) for names in zip(*bounds, strict=True)]
     last = terminator(body) or Operation("scf.reduce", operation.line)
-    for region in last.regions:
-        step, *rest = region.operations
-        is_plain = set(step.operands) == set(region.arguments) and [end.operands for end in rest] == [step.results]
-        if not is_plain or step.name not in (*_IN_ANY_ORDER, "arith.addf", "arith.mulf"):
-            reader.assume("the body of an scf.reduce is associative and commutative")
-        reader.reorders |= any(inner.name in ("arith.addf", "arith.mulf") for inner in region.walk())
 
     def iteration(point: Point) -> list[Expr]:
         reader.run(body, point)
@@ -81,6 +78,15 @@ def _parallel(reader: Reader, operation: Operation) -> Results:
         reader.run(last.regions[n], [total, share])
         return reader.scalar(*last.regions[n].operations[-1].operands)
 
+    for n, region in enumerate(last.regions):
+        step, *rest = region.operations
+        is_plain = set(step.operands) == set(region.arguments) and [end.operands for end in rest] == [step.results]
+        if not is_plain or step.name not in (*_IN_ANY_ORDER, "arith.addf", "arith.mulf"):
+            if depends_on_order(reader, reader.scalar(initial[n]).dtype, partial(combine, n)):
+                cause = "the body of this scf.reduce is not associative and commutative, so its result is left open"
+                raise InputError(cause, replace(reader.position, line=last.line))
+            reader.assume("the body of an scf.reduce is associative and commutative")
+        reader.reorders |= any(inner.name in _ROUNDING for inner in region.walk())
     return parallel_loop(reader, body.arguments, spans, iteration, [reader.scalar(name) for name in initial], combine)
 
 

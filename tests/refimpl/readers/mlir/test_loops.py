@@ -2,6 +2,7 @@
 
 import pytest
 
+from refimpl.errors import InputError
 from tests.refimpl.readers.mlir.texts import computed, read, verdict
 
 ROW = "(%x: memref<?xi32>) -> i32"
@@ -34,6 +35,25 @@ def test_a_sum_in_each_kind_of_loop(name):
     right, wrong = (SUM.format(RESPELLED[name].replace("FIRST", first)) for first in ("%c0", "%c1"))
     assert verdict(ROW, PLAIN, right) == "equivalent"
     assert verdict(ROW, PLAIN, wrong) in ("different", "out-of-bounds")
+
+
+@pytest.mark.parametrize(
+    ("step", "has_any_order"),
+    [
+        ("%t = arith.subi %a, %b : i32", False),
+        ("%s = arith.muli %b, %b : i32  %t = arith.addi %a, %s : i32", False),
+        ("%s = arith.addi %a, %b : i32  %t = arith.addi %s, %s : i32", False),
+        ("%s = arith.subi %zero, %b : i32  %t = arith.subi %a, %s : i32", True),
+        ("%s = arith.cmpi slt, %a, %b : i32  %t = arith.select %s, %a, %b : i32", True),
+    ],
+)
+def test_a_reducer_whose_order_matters_is_refused(step, has_any_order):
+    text = SUM.format(RESPELLED["scf.parallel"].replace("FIRST", "%c0").replace("%t = arith.addi %a, %b : i32", step))
+    if has_any_order:
+        assert "associative" in " ".join(read(ROW, text).assumptions)
+    else:
+        with pytest.raises(InputError, match="not associative and commutative"):
+            read(ROW, text)
 
 
 def test_carried_values_are_assigned_at_once():
