@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from refimpl.errors import InputError
-from refimpl.ir import Buffer, Checked, Const, Expr, Free, Op, build
+from refimpl.ir import Buffer, Checked, Const, DType, Expr, Free, Op, build
 from refimpl.readers.mlir.dialects.table import handles
 from refimpl.readers.mlir.model.arrays import Value, computed
 from refimpl.readers.mlir.model.constants import table
@@ -251,4 +251,10 @@ def _view(reader: Reader, operation: Operation) -> Results:
 @handles("vector.type_cast")
 def _type_cast(reader: Reader, operation: Operation) -> Results:
     view = _any_memref(reader, *operation.operands)
+    *rows, last = operation.type.lanes or (1,)
+    is_padded = (last or 0).bit_count() > 1 and any(extent != 1 for extent in rows)
+    if not view.lanes and (is_padded or view.dtype is DType.bool):
+        raise InputError(
+            f"a cast to {operation.type.text} is not supported: LLVM does not lay such a vector out densely"
+        )
     return replace(view, lanes=len(operation.type.lanes), geometry=None)

@@ -14,7 +14,7 @@ from refimpl.readers.mlir.model.maps import dimensions
 from refimpl.readers.mlir.model.memrefs import MemRef, Point, constants, digits
 from refimpl.readers.mlir.model.reader import Reader, Results, label
 from refimpl.readers.mlir.model.scalars import choose, folded, signed
-from refimpl.readers.mlir.syntax.nodes import Name, Operation
+from refimpl.readers.mlir.syntax.nodes import Name, Operation, Strides
 
 
 def _masks(
@@ -27,6 +27,11 @@ def _masks(
     return lambda lane: [mask.at(lane or (Const(0),) * len(mask.shape)) for mask in masks]
 
 
+def _check_not_bits(memory: Array | MemRef, shape: Point) -> None:
+    if isinstance(memory, MemRef) and memory.dtype is DType.bool and shape[-1:] not in ((), (Const(1),)):
+        raise InputError("a vector in a memref of i1 is not supported: LLVM packs its lanes as bits, and not as bytes")
+
+
 def _read(
     reader: Reader,
     name: str,
@@ -36,6 +41,7 @@ def _read(
     other: Callable[[Point], Expr],
 ) -> Array:
     """`lane_of` says whether a lane is read, and where."""
+    _check_not_bits(source, shape)
     home = reader.scratch(name, source.dtype, shape)
     with reader.over(shape) as lane:
         is_on, place = lane_of(lane)
@@ -54,7 +60,7 @@ def _write(
     lane_of: Callable[[Point], tuple[Expr, Point]],
     value: Callable[[Point], Expr],
 ) -> Results:
-    target = reader.shaped(name)
+    _check_not_bits(target := reader.shaped(name), shape)
     home = reader.updating(operation, label(operation), target) if isinstance(target, Array) else None
     with reader.over(shape) as lane:
         is_on, place = lane_of(lane)
@@ -128,6 +134,16 @@ def _contiguous(start: Point, masks: Callable[[Point], list[Expr]]) -> Callable[
     return lane_of
 
 
+def _check_adjacent(reader: Reader, operation: Operation, name: Name) -> None:
+    """The compiled code takes the lanes from adjacent elements, whatever the memref's last stride is."""
+    layout, view = dict(operation.stated)[name].layout, reader.memref(name)
+    strides = layout.strides[-1:] if isinstance(layout, Strides) else None
+    if strides == (None,) and view.geometry:
+        reader.require_shape(view.geometry[1][-1:], (Const(1),), f"the last stride of {name.text} is 1")
+    elif layout is not None and strides not in ((), (1,)):
+        raise InputError(f"{operation.name} is supported only on a memref whose last stride is 1")
+
+
 def _holds_vectors(reader: Reader, name: Name) -> bool:
     return isinstance(view := reader.values[name], MemRef) and view.lanes > 0
 
@@ -137,6 +153,7 @@ def load(reader: Reader, operation: Operation, name: Name, start: Point, masked:
     if _holds_vectors(reader, name) and not masked:
         return memref.load(reader, operation, name, start)
     source, shape = reader.memref(name), constants(operation.type.shape)
+    _check_adjacent(reader, operation, name)
     other = reader.array(masked[1]).at if masked else lambda _: Const(0, source.dtype)
     return _read(
         reader, label(operation), source, shape, _contiguous(start, _masks(reader, operation, masked[:1], shape)), other
@@ -149,7 +166,8 @@ def store(
     if _holds_vectors(reader, name) and not mask:
         memref.store(reader, operation, value, name, start)
     else:
-        vector, _ = reader.array(value), reader.memref(name)
+        _check_adjacent(reader, operation, name)
+        vector = reader.array(value)
         _write(
             reader,
             operation,

@@ -141,10 +141,40 @@ def test_the_stack_ends_with_its_function(operation, expected):
     [
         "%a = memref.cast %x : ROWS to memref<4x?xi32, strided<[?, 1]>> "
         "%b = memref.cast %a : memref<4x?xi32, strided<[?, 1]>> to memref<4x?xi32>",
-        "%a = memref.collapse_shape %x [[0, 1]] : ROWS into memref<?xi32, strided<[1]>>",
+        "%a = memref.collapse_shape %x [[0, 1]] : ROWS into memref<?xi32, strided<[?]>>",
     ],
 )
 def test_padded_rows_are_not_taken_for_dense_ones(body):
     rows = "memref<4x?xi32, strided<[16, 1]>>"
     with pytest.raises(nestproof.InputError, match="no plain view of dense memory"):
         read(f"(%x: {rows})", body.replace("ROWS", rows))
+
+
+MASKED = """%s = memref.subview %x[0][4][STEP] : memref<8xi32> to VIEW
+    %r = vector.maskedload %s[%c0], %m, %v : VIEW, vector<4xi1>, vector<4xi32> into vector<4xi32>"""
+
+
+def test_a_masked_load_needs_a_last_stride_of_1():
+    def load(step, stride):
+        body = MASKED.replace("STEP", step).replace("VIEW", f"memref<4xi32, strided<[{stride}]>>")
+        return read("(%x: memref<8xi32>, %m: vector<4xi1>, %v: vector<4xi32>)", body)
+
+    assert [judged(load(*view)) for view in (("1", 1), ("%c1", "?"), ("%c2", "?"))] == [
+        *["equivalent"] * 2,
+        "assertion",
+    ]
+    with pytest.raises(nestproof.InputError, match="whose last stride is 1"):
+        load("2", 2)
+
+
+@pytest.mark.parametrize(
+    ("body", "dense", "other", "cause"),
+    [
+        ("%v = vector.load %x[%c0, %c0] : memref<T>, vector<T>", "2x4xi8", "2x4xi1", "as bits"),
+        ("%v = vector.type_cast %x : memref<T> to memref<vector<T>>", "3x2xi8", "2x3xi8", "densely"),
+    ],
+)
+def test_a_vector_that_llvm_lays_out_otherwise_is_refused(body, dense, other, cause):
+    assert verdict(f"(%x: memref<{dense}>)", body.replace("T", dense)) == "equivalent"
+    with pytest.raises(nestproof.InputError, match=cause):
+        read(f"(%x: memref<{other}>)", body.replace("T", other))
