@@ -92,6 +92,8 @@ def _prepare(state: State, place: Element, as_bytes: bool) -> DType:
             raise InputError(f"'{region.name}' is used after the end of its block")
         if region.storage is Storage.COPY and state.passed[region.root.key].copy:
             pointers.require_not_null(state, region.root.key)
+        if (dtype is DType.bool) != (region.buffer.dtype is DType.bool):
+            state.assume("a byte that is taken as a bool is 0 or 1")
         if not as_bytes:
             note_access(state, region, dtype, place.within)
             _note_punning(state, region.root, place)

@@ -32,14 +32,14 @@ def fill(state: State, target: Value, byte: Expr, size: Expr) -> None:
     byte = convert(byte, DType.uint8)
     if whole := _whole_variable(target, size):
         if isinstance(whole.type, DType):
-            places.assign(state, whole, _repeated(byte, whole.type))
+            places.assign(state, whole, _repeated(state, byte, whole.type))
             return
         if byte == Const(0, DType.uint8):
             places.clear(state, whole)
             return
     start = places.pointer(state, target)
     dtype = _element_type(state, [start])
-    value = state.named("byte", _repeated(byte, dtype))
+    value = state.named("byte", _repeated(state, byte, dtype))
     _transfer(state, "memset", size, [_start(state, start, dtype)], lambda: value)
 
 
@@ -139,7 +139,9 @@ def _start(state: State, pointer: Pointer, dtype: DType) -> Pointer:
     return start
 
 
-def _repeated(byte: Expr, dtype: DType) -> Expr:
+def _repeated(state: State, byte: Expr, dtype: DType) -> Expr:
+    if dtype is DType.bool:  # any other byte is no bool, and compilers take it in different ways
+        return select(folded(Op.LE, byte, Const(1, byte.dtype)), convert(byte, dtype), state.undefined(dtype))
     whole = unsigned(dtype.bytes)
     ones = Const(int.from_bytes(b"\1" * dtype.bytes), whole)
     return reinterpret(folded(Op.MUL, convert(byte, whole), ones) if dtype.bytes > 1 else byte, dtype)

@@ -81,11 +81,6 @@ def reinterpret(value: Expr, to: DType, position: Position | None = None) -> Exp
     """The same bits as another type of that size."""
     if isinstance(value, Apply) and value.op is Op.BITCAST and value.dtype is not to:
         value = value.operands[0]
-    if to is DType.bool and not _is_bool(value):
-        # A byte other than 0 and 1 is no bool. The shift is then too large, which gives poison.
-        byte = convert(value, DType.uint8)
-        is_valid = folded(Op.LE, byte, Const(1, byte.dtype))
-        value = folded(Op.SHR, byte, select(is_valid, Const(0, byte.dtype), Const(8, byte.dtype)))
     if value.dtype is to or not (value.dtype.is_float or to.is_float):
         return convert(value, to, position)
     if isinstance(value, Const) and value.value == value.value:
@@ -95,12 +90,6 @@ def reinterpret(value: Expr, to: DType, position: Position | None = None) -> Exp
         if same == same:
             return Const(same, to)
     return Apply(Op.BITCAST, (value,), to, position=position)
-
-
-def _is_bool(value: Expr) -> bool:
-    return value.dtype is DType.bool or (
-        isinstance(value, Apply) and value.op is Op.CAST and _is_bool(value.operands[0])
-    )
 
 
 def bytes_of(value: Expr, first: Expr, size: int) -> Expr:

@@ -42,9 +42,11 @@ CASES = cases(
     ),
     (COPY, function(STAGED), {"malloc(n * 4L)": "unsafe", "aligned_alloc(32, n * 32L)": "equivalent"}),
     (
-        function("*y = *x != 0;", "const uint8_t x[1], int y[1]"),
-        function("uint8_t byte = %s; bool flag; memcpy(&flag, &byte, 1); *y = flag;", "const uint8_t x[1], int y[1]"),
-        {"*x > 0": "equivalent", "*x": "unsafe"},
+        function("*y = p[1].on ? 1 : 0;", "const struct flag { bool on; int v; } p[2], int y[1]"),
+        function(
+            "bool t[2]; memset(t, %s, 2); *y = p[1].on & t[1];", "const struct flag { bool on; int v; } p[2], int y[1]"
+        ),
+        {"1": "equivalent", "0": "different", "-1": "unsafe"},
     ),
     (
         COPY,
@@ -249,6 +251,7 @@ def test_a_struct_that_is_never_indexed_needs_one_element():
         ("*y = x == y;", ["not both null"]),
         ("int t[2] = {*x++, *x++}; *y = t[1];", ["initialiser list"]),
         ("*y = *(const long *)x;", ["aligned"]),
+        ("*y = *(const bool *)x;", ["is 0 or 1"]),
         ("int *t = malloc(4); *y = t != NULL; free(t);", ["allocation never fails"]),
         ("\n#ifdef __AVX2__\n*y = 1;\n#endif\n*y = 2;", ["__AVX2__"]),
     ],
