@@ -136,6 +136,7 @@ class ValueSearch:
         self._proposer.handlers = {
             "members": lambda flow, root, kind: (sides.get(flow) or Reductions(flow)).members(root, kind),
             "users": propose_users,
+            "signs": signs.for_positions,
             "reads": self._reads,
             "equal": equalities.propose_equal,
             "alike": equalities.propose_alike,

@@ -183,7 +183,8 @@ class Steps:
             a, b = f"{described(claim.a)} of AFTER", f"{described(claim.b)} of BEFORE"
             differ = logic.both(claim.context, logic.negate(same := same_leaf(claim.a, claim.b)))
             shown = f"{a} and {b} {'never meet' if same is FALSE else 'are equal where they meet'}"
-            if self.checker.solver.example(differ, shown, bare=True) is not None:
+            with_laws = self.checker.with_sign_laws(differ, claim.name)
+            if self.checker.solver.example(with_laws, shown, bare=True) is not None:
                 users = (ours.statement.position for ours, _ in reversed(claim.path) if ours)
                 raise Obstacle(
                     f"{a} was not shown equal to {b}", position_of(claim.a, claim.b) or next(users, None), differ

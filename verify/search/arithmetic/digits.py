@@ -108,24 +108,31 @@ def natural_split(flat: Index, extent: Index, domain: Formula, solver: Solver) -
 
 
 def _split_choices(flat: Index, extent: Index) -> tuple[Index, Index] | None:
-    """For a pointer that is chosen among rows, as one past the edge of a tile is: the quotient of each arm."""
-
-    def split(index: Index) -> tuple[Index, Index]:
-        plain = combination(((atom, k) for atom, k in index.terms if not isinstance(atom, Choice)), index.constant)
-        high = divide(plain, extent)
-        low = plain - high * extent
-        for atom, k in index.terms:
-            if isinstance(atom, Choice):
-                highs, lows = zip(split(atom.then * k), split(atom.otherwise * k), strict=True)
-                high, low = high + choose(atom.condition, *highs), low + choose(atom.condition, *lows)
-        return high, low
-
-    found = split(flat) if any(isinstance(atom, Choice) for atom in flat.parts) else None
+    """For a pointer that is chosen among rows, as one past the edge of a tile is."""
+    found = divided_by_cases(flat, extent) if any(isinstance(atom, Choice) for atom in flat.parts) else None
     return found if found and found[0] is not divide(flat, extent) else None
+
+
+def divided_by_cases(index: Index, extent: Index) -> tuple[Index, Index]:
+    """A quotient and what is left, with each arm of a choice divided by itself."""
+    plain = combination(((atom, k) for atom, k in index.terms if not isinstance(atom, Choice)), index.constant)
+    high = divide(plain, extent)
+    low = plain - high * extent
+    for atom, k in index.terms:
+        if isinstance(atom, Choice):
+            highs, lows = zip(*(divided_by_cases(arm * k, extent) for arm in (atom.then, atom.otherwise)), strict=True)
+            high, low = high + choose(atom.condition, *highs), low + choose(atom.condition, *lows)
+    return high, low
 
 
 def with_plain_sizes(index: Index, facts: Formula) -> Index:
     """With each size's quotients and remainders worked out in its digits, which shows what cancels within products."""
+    digits, back = sizes_apart(facts, index)
+    return back(digits(index))
+
+
+def sizes_apart(facts: Formula, index: Index) -> tuple[Move, Move]:
+    """From the sizes to their digits, and back."""
     digits, back = sizes_in_digits(facts, index), dict[Symbol, Index]()
     for size, spelled in digits.values.items():
         places = sorted(spelled.terms, key=lambda term: term[1])
@@ -133,7 +140,7 @@ def with_plain_sizes(index: Index, facts: Formula) -> Index:
             assert isinstance(digit, Symbol)
             back[digit] = floor_divide(variable(size), place)
             back[digit] -= floor_divide(variable(size), above) * (above // place) if above else 0
-    return Move([*back], [*back.values()])(digits(index))
+    return digits, Move([*back], [*back.values()])
 
 
 def split_with_carry(flat: Index, extent: Index, domain: Formula, solver: Solver) -> tuple[Index, Index] | None:

@@ -21,7 +21,7 @@ def greatest_point(unknowns: Sequence[Symbol], formula: Formula, holds: Callable
     are eliminated as Fourier and Motzkin do. That is exact where their coefficients are 1, and else a guess.
     """
     point, left = point_of(unknowns), list(unknowns)
-    while formula is not FALSE and (equation := next(filter(_is_equation, _conditions(_plain(formula), left)), None)):
+    while formula is not FALSE and (equation := _next_equation(formula, left)):
         move = _solved(equation.index, left)
         left = [unknown for unknown in left if unknown not in move.values]
         others = logic.all_of(part for part in logic.conjuncts(formula) if part is not equation)
@@ -52,21 +52,22 @@ def _factor(index: Index, symbol: Symbol) -> int:
     return next((k for atom, k in index.terms if atom is symbol), 0)
 
 
-def _plain(formula: Formula) -> Formula:
-    """A bound that is data, such as `row[i + 1]`, is linear only once an equation has given `i`."""
-    return logic.all_of(part for part in logic.conjuncts(formula) if not part.has_data)
+def _next_equation(formula: Formula, unknowns: Sequence[Symbol]) -> Comparison | None:
+    """Other conditions, such as a bound `row[i + 1]`, may become linear once an equation has given `i`."""
+    parts = (part for part in logic.conjuncts(formula) if isinstance(part, Comparison) and part.relation == "=")
+    own = (part for part in parts if not (part.has_data or part.symbols.isdisjoint(unknowns)))
+    return next((part for part in own if _is_linear(part, unknowns)), None)
 
 
-def _is_equation(condition: Comparison) -> bool:
-    return condition.relation == "="
+def _is_linear(part: Comparison, unknowns: Sequence[Symbol]) -> bool:
+    return all(isinstance(atom, Symbol) or atom.symbols.isdisjoint(unknowns) for atom in part.index.parts)
 
 
 def _conditions(formula: Formula, unknowns: Sequence[Symbol]) -> list[Comparison]:
     """Those on the unknowns, which must be linear in them."""
     found = [part for part in logic.conjuncts(formula) if not part.symbols.isdisjoint(unknowns)]
-    plain = [part for part in found if isinstance(part, Comparison)]
-    atoms = (atom for part in plain for atom in part.index.parts if not isinstance(atom, Symbol))
-    insist(len(plain) == len(found) and all(a.symbols.isdisjoint(unknowns) for a in atoms), "a condition is not linear")
+    plain = [part for part in found if isinstance(part, Comparison) and _is_linear(part, unknowns)]
+    insist(len(plain) == len(found), "a condition is not linear")
     return plain
 
 
@@ -76,6 +77,8 @@ def _solved(equation: Index, unknowns: Sequence[Symbol]) -> Move:
     if digits[-1][1] < 0:
         return _solved(-equation, unknowns)
     rest = sum((variable(s) * k for s, k in digits), -equation)
+    if len(digits) == 1:  # it divides exactly, so the rows `8 * t + r` can all share the quotient `row // 8`
+        rest += -rest.constant % digits[0][1]
     spans = [ranges.of_sum(digits[:n]) for n in range(len(digits))]
     steps = itertools.pairwise(k for _, k in digits)
     if all(high - low < abs(k) for (low, high), (_, k) in zip(spans, digits, strict=True)) and not any(

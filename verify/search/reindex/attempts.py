@@ -11,6 +11,7 @@ from refimpl.immutable import immutable
 from verify.checker.arithmetic.forms import Atom, Form, Mod, Product, forms_below
 from verify.checker.obstacle import Obstacle
 from verify.search.arithmetic.examples import is_linear, of_sizes_alone, size_products
+from verify.search.reindex.clamped_strides import has_clamped_rows, without_clamped_strides
 from verify.search.reindex.delinearise import Delinearising
 from verify.search.reindex.draft import Draft
 from verify.search.reindex.fixed_digits import in_fixed_digits
@@ -101,6 +102,10 @@ def _attempts(plain: Sequence[Draft]) -> Iterator[Attempt]:
 
 def best_attempt(as_written: Sequence[Draft]) -> Attempt:
     """Failing all others, the statements as they are written."""
+    if any(map(has_clamped_rows, as_written)):
+        with suppress(Obstacle):
+            if (attempt := _attempt(map(without_clamped_strides, as_written))).is_usable:
+                return attempt
     tried = []
     for attempt in _attempts([in_fixed_digits(restated(with_plain_strides(draft))) for draft in as_written]):
         if attempt.is_usable and attempt.all_affine:

@@ -8,8 +8,20 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from verify.checker.arithmetic import index as ix
-from verify.checker.arithmetic.forms import Atom, Form, Index, Point, Symbol, constant, factors, symbols_of, variable
-from verify.checker.arithmetic.moves import Move
+from verify.checker.arithmetic import logic
+from verify.checker.arithmetic.forms import (
+    Atom,
+    Form,
+    Index,
+    Junction,
+    Point,
+    Symbol,
+    constant,
+    factors,
+    symbols_of,
+    variable,
+)
+from verify.checker.arithmetic.moves import Move, eliminate
 from verify.checker.obstacle import Obstacle
 from verify.checker.problem import Argument
 from verify.checker.statements.model import Access, Memory, Model
@@ -76,12 +88,38 @@ class Delinearising:
             cells = {access: self._cell(access, dimensions, shape is not None) for access in accesses}
             if (failed := next((access for access, cell in cells.items() if cell is None), None)) is None:
                 return self._propose(held, dimensions, cells, fresh)
+        if memory.argument and required is None and (rows := self._unless_one_row(accesses, declared, fixed)):
+            return self._propose(held, *rows, 0)
         self.all_affine, self.failed_on_scratch = False, self.failed_on_scratch or memory.argument is None
         if any(m.argument is None or m.buffer.layout or model.writes[m] for model, m in held):
             reason = f"a subscript of '{memory.buffer.name}' is not affine in any shape that was tried"
             self.obstacle = self.obstacle or Obstacle(reason, failed.position if failed else None)
         elif len({len(model.dimensions[memory]) for model, memory in held}) > 1:
             self._propose(held, (ix.product(declared),), {access: (access.flat,) for access in accesses}, 0)
+
+    def _unless_one_row(
+        self, accesses: list[Access], declared: Point, fixed: frozenset[Symbol]
+    ) -> tuple[Point, dict[Access, Point]] | None:
+        """Under `rows == 1 || stride >= n`, a single row is as long as the buffer, whatever the stride."""
+        size = ix.product(declared)
+        facts = (fact for fact in logic.conjuncts(self.solver.facts) if isinstance(fact, Junction))
+        for is_single in (member for fact in facts for member in fact.members):
+            symbols = symbols_of(is_single)
+            length = Move(symbols, eliminate(symbols, is_single)[1])(size)
+            for stride in _symbolic_strides([a.flat for a in accesses], fixed) if length.is_affine else ():
+                extent, cells = ix.choose(is_single, length, stride), dict[Access, Point]()
+                for access in accesses:
+                    domain = access.place.domain
+                    cell = natural_split(access.flat, stride, logic.both(domain, logic.negate(is_single)), self.solver)
+                    if cell is None or not cell[0].is_affine:
+                        break
+                    is_first = logic.both(logic.equal(cell[0], 0), logic.within(cell[1], length))
+                    if not self.solver.never(logic.both(domain, is_single, logic.negate(is_first))):
+                        break
+                    cells[access] = cell
+                else:
+                    return (divide(size, stride), extent), cells
+        return None
 
     def _propose(self, held: _Held, dimensions: Point, cells: dict[Access, Any], fresh: int) -> None:
         for model, memory in held:

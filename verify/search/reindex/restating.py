@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 
 from verify.checker.arithmetic import index as ix
 from verify.checker.arithmetic import logic
@@ -64,26 +65,31 @@ def with_plain_strides(draft: Draft) -> Draft:
     """With one spelling for each rounded size that is a factor of a product, or is what a guarded loop leaves."""
     solver, forms = draft.checker.solver, forms_below(*forms_of(draft.model))
     rounded = {f for form in forms if isinstance(form, Product) for f in form.atoms if is_compound_size(f)}
-    spellings = {variable(atom): new for atom in rounded if (new := in_quotients(atom, solver.facts))}
-    for form in forms:
-        if isinstance(form, Choice) and of_sizes_alone(form) and len(form.symbols) == 1:
-            new = in_quotients(form, solver.facts)
-            spellings |= {variable(form): new} if new and new.depth < form.depth - 1 and len(new.terms) == 1 else {}
-    spellings = {old: new for old, new in spellings.items() if new is not old and solver.never(logic.differ(old, new))}
     tests = {atom.condition for atom in rounded if isinstance(atom, Choice)}
+
+    @cache
+    def respelled(atom: Atom) -> Index | None:
+        """A choice goes by its test, since its arms may have been respelled already."""
+        is_factor = atom.condition in tests if isinstance(atom, Choice) else atom in rounded
+        is_count = isinstance(atom, Choice) and of_sizes_alone(atom) and len(atom.symbols) == 1
+        new = in_quotients(atom, solver.facts) if is_factor or is_count else None
+        if (
+            new is None
+            or new is variable(atom)
+            or not (is_factor or (new.depth < atom.depth - 1 and len(new.terms) == 1))
+        ):
+            return None
+        return new if solver.never(logic.differ(variable(atom), new)) else None
 
     def propose(old: Index | Formula, _: Formula) -> str | None:
         if not isinstance(old, Index):
             return None
-        match old.parts:  # its arms may have been respelled already
-            case (Choice() as atom,) if old is variable(atom) and atom.condition in tests and old not in spellings:
-                if (new := in_quotients(atom, solver.facts)) and solver.never(logic.differ(old, new)):
-                    return text_of(new)
-        new = spellings.get(old) or with_joined_quotients(old, solver.facts)
+        atom = next((atom for atom, _ in old.terms if old is variable(atom)), None)
+        new = (atom and respelled(atom)) or with_joined_quotients(old, solver.facts)
         return None if new is old else text_of(new)
 
     with suppress(Obstacle):
-        if spellings or len(rounded) > 1:
+        if len(rounded) > 1 or any(map(respelled, (*rounded, *(f for f in forms if isinstance(f, Choice))))):
             changed = draft.then("restate", {}, restate=propose)
             return changed if "restate" in changed.proposals else draft
     return draft

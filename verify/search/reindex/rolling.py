@@ -33,11 +33,11 @@ class _Run:
 
 def rolled(draft: Draft) -> Draft:
     """The draft itself, if it has nothing to roll. Loops are rolled before the copies that they are a part of."""
-    while len(draft.model.statements) >= _FEWEST_STATEMENTS and (shorter := _roll_once(draft, _FEWEST_STATEMENTS)):
+    while len(draft.model.statements) >= _FEWEST_STATEMENTS and (shorter := _roll_once(draft)):
         draft = shorter
     if not any(len(tuple(filter(_is_copy_number, s.counters))) > 1 for s in draft.model.statements):
         return draft
-    while shorter := _roll_once(draft, _FEWEST_COPIES):  # what is left of a register tile multiplies the cases
+    while shorter := _roll_once(draft, leftovers=True):  # what is left of a register tile multiplies the cases
         draft = shorter
     return _with_rows_rolled(draft)
 
@@ -68,7 +68,9 @@ def _with_rows_rolled(draft: Draft) -> Draft:
     return draft.then("roll", proposal, template=Templates(draft.checker.solver)) if proposal else draft
 
 
-def _roll_once(draft: Draft, fewest: int) -> Draft | None:
+def _roll_once(draft: Draft, leftovers: bool = False) -> Draft | None:
+    """The `leftovers` of a rolled tile are taken however short they are, and keep the grids that they have."""
+    fewest = _FEWEST_COPIES if leftovers else _FEWEST_STATEMENTS
     runs = [run for depth, items in _blocks(draft.model, fewest) for run in _runs(items, depth, fewest)]
     if stacks := _stacks(draft.model, runs):
         draft = draft.then("stack", [{memory.name: [row] for row, memory in enumerate(rows)} for rows in stacks])
@@ -85,7 +87,7 @@ def _roll_once(draft: Draft, fewest: int) -> Draft | None:
                 taken |= names
     # The steps that a register tile goes through count its rows and columns alike, or their relation is not linear.
     finest = {math.prod(counts): counts for counts in sorted((step["counts"] for step in proposal), key=len)}
-    for step in (step for step in proposal if len(step["counts"]) == 1 and fewest == _FEWEST_STATEMENTS):
+    for step in (step for step in proposal if len(step["counts"]) == 1 and not leftovers):
         step["counts"] = finest[step["counts"][0]]
     return draft.then("roll", proposal, template=Templates(draft.checker.solver)) if proposal else None
 

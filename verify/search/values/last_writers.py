@@ -18,6 +18,7 @@ from verify.checker.statements.model import Memory, Model, Read
 from verify.search.arithmetic.examples import allowing, spend
 from verify.search.arithmetic.wording import text_of, texts_of
 from verify.search.proposer import Proposer
+from verify.search.values.live_rows import to_live_rows
 from verify.search.values.nearest_writes import by_nearness
 from verify.search.values.writes_by_example import by_examples, has_many_extremes
 
@@ -44,6 +45,10 @@ class LastWriters:
             with suppress(Obstacle), allowing(checker.solver, effort):
                 return last_writers(checker, model, read)
             self._beyond_guessing.add(memory)
+        if memory.argument and (live := to_live_rows(model.writes[memory])):
+            handlers["last writer"] = lambda *_: as_proposal(by_nearness(read, live, checker.solver))
+            with suppress(Obstacle):
+                return last_writers(checker, model, read)
         handlers["last writer"] = lambda *_: as_proposal(_by_analysis(checker, model, read))
         return last_writers(checker, model, read)
 

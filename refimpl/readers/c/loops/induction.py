@@ -63,6 +63,7 @@ def solve(
         if not progress:
             unclamped = _without_a_clamp(algebra, ends, before, after, varying, solution)
             unclamped = unclamped or _without_a_last_turn(ends, before, after, varying, solution)
+            unclamped = unclamped or _in_whole_tiles(algebra, ends, before, after, varying, solution)
             solution.clamped.update(var for var, end in unclamped.items() if end is not ends[var])
             ends, progress = ends | unclamped, any(end != ends[var] for var, end in unclamped.items())
     return solution
@@ -133,6 +134,13 @@ def in_phase(iteration: Expr, phase: int, period: int) -> Expr:
     return folded(Op.EQ, build.floormod(iteration, period), Const(phase))
 
 
+def _going_on(ends: Mapping[Var, Expr], before: Sequence[Expr], after: Sequence[Expr]) -> list[Expr]:
+    """The tests that lead to one more iteration. What follows is claimed, so `!=` may stand for either ordering."""
+    tests = [*(substitute(test, ends) for test in before), *after]
+    unequal = [test for test in tests if isinstance(test, Apply) and test.op is Op.NE and is_integer_comparison(test)]
+    return [*tests, *(replace(test, op=op) for test in unequal for op in (Op.GT, Op.LT))]
+
+
 def _without_a_clamp(
     algebra: Algebra,
     ends: Mapping[Var, Expr],
@@ -143,10 +151,7 @@ def _without_a_clamp(
 ) -> dict[Var, Expr]:
     """The ends with `min(tile, remaining)` as `tile`, where only the last iteration can take the other value."""
     unsolved = {var: end for var, end in ends.items() if var not in solution.closed}
-    tests = [*(substitute(test, ends) for test in before), *after]
-    # What is proposed here is claimed later, so `!=` may stand for either ordering.
-    unequal = [test for test in tests if isinstance(test, Apply) and test.op is Op.NE and is_integer_comparison(test)]
-    tests += [replace(test, op=op) for test in unequal for op in (Op.GT, Op.LT)]
+    tests = _going_on(ends, before, after)
 
     def form(expr: Expr) -> Linear:
         return algebra.around(expr, varying, leaf=algebra.exact)
@@ -178,6 +183,34 @@ def _without_a_last_turn(
                 solution.usual[condition] = usual
                 return {var: _replaced(end, condition, usual) for var, end in unsolved.items()}
     return {}
+
+
+def _in_whole_tiles(
+    algebra: Algebra,
+    ends: Mapping[Var, Expr],
+    before: Sequence[Expr],
+    after: Sequence[Expr],
+    varying: set[Var],
+    solution: Solution,
+) -> dict[Var, Expr]:
+    """The ends with each choice made that going on decides, as that of `if (left < 3) row2 = row0;` in a tile of 4."""
+    form = partial(algebra.around, focus=varying, leaf=algebra.exact)
+    tests = (solution.usually(test) for test in _going_on(ends, before, after))
+    steps = {convert(var, DType.index): step.constant for var, step in solution.steps.items() if not step.terms}
+    slacks = (left for test in tests if (left := slack(test, form)) is not None)
+    margins = [left for left in slacks if sum(k * steps.get(part, 0) for part, k in left.terms.items()) < 0]
+
+    def decided(end: Expr) -> Expr:
+        choices = (node for node in walk(end) if isinstance(node, Apply | Select) and mentions(node, varying))
+        for choice in choices if margins else ():
+            for usual, _, excess in _readings(choice, form):
+                if any(not (rest := left + excess).terms and rest.constant <= 0 for left in margins):
+                    return decided(_replaced(end, choice, usual))
+        return end
+
+    whole = {var: decided(end) for var, end in ends.items() if var not in solution.closed}
+    changed = {var: end for var, end in whole.items() if end is not ends[var]}
+    return {var: end for var, end in changed.items() if not mentions(as_expr(form(end) - term(var)), varying)}
 
 
 def _readings(clamp: Apply | Select, form: Callable[[Expr], Linear]) -> Iterator[tuple[Expr, Expr, Linear]]:

@@ -64,6 +64,10 @@ def _in_units(state: State, pointer: Pointer, count: Expr) -> Expr:
     if size % unit == 0:
         if count.dtype is DType.uint32 and bits == 32:  # it wraps as the address does
             count = convert(count, DType.int32)
+        elif count.dtype is DType.uint64 and not mentions(count, state.varying):
+            form = state.algebra.byte_count(count, bits)
+            if any(k < 0 for k in form.terms.values()):  # such as `-stride`, which is meant to wrap
+                count = as_expr(form)
         return build.mul(convert(count, DType.index), size // unit)
     whole, rest = separate(state.algebra.byte_count(count, bits) * size, unit)
     if rest.constant or (rest.terms and state.counts_bytes):

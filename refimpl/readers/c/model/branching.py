@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from refimpl.ir import Allocate, Block, Buffer, Const, Expr, Free, If, Let, Stmt, Store, Var, find, substitute
+from refimpl.ir import Allocate, Block, Buffer, Const, Expr, Free, If, Let, Stmt, Store, Var, build, find, substitute
 from refimpl.ir.analysis import may_fault
 from refimpl.ir.build import FALSE, TRUE
 from refimpl.ir.vectors import Value as Lanes
 from refimpl.readers.c.model import registers
+from refimpl.readers.c.model.algebra import as_expr
 from refimpl.readers.c.model.arithmetic import negation, select
 from refimpl.readers.c.model.conditions import conjuncts
 from refimpl.readers.c.model.effects import Inliner, OutOfScope, always_evaluated, is_stable
@@ -195,12 +196,25 @@ def _becomes_selects(state: State, condition: Expr, arms: Sequence[Arm], changed
     remains = [_not_absorbed(arm, changed) for arm in arms]
     if any(remains):
         state.emit(If(condition, *(Block(tuple(lets)) for lets in remains), position=state.position))
-    joined = {cell: state.settle(cell.name, choose(condition, *pair)) for cell, pair in exported.items()}
+    chosen = {cell: _moved_on(state, condition, *pair) or choose(condition, *pair) for cell, pair in exported.items()}
+    joined = {cell: state.settle(cell.name, value) for cell, value in chosen.items()}
     for cell, value in joined.items():
         state.write(cell, value)
     if all(a == b for a, b in exported.values()):
         state.discard(condition)
     return True
+
+
+def _moved_on(state: State, condition: Expr, a: Value, b: Value) -> Pointer | None:
+    """A pointer that may have moved by a stride. Spelled as a choice of two, it would double with each such move."""
+    if not (isinstance(a, Pointer) and isinstance(b, Pointer) and a == replace(b, steps=a.steps)):
+        return None
+    gap = state.algebra.around(a.steps) - state.algebra.around(b.steps)
+    if not gap.terms or state.is_data(condition) or may_fault(as_expr(gap)) or not state.varying.isdisjoint(gap.terms):
+        return None
+    if all(k < 0 for k in gap.terms.values()):
+        return replace(a, steps=build.add(a.steps, select(condition, Const(0), as_expr(gap * -1))))
+    return replace(b, steps=build.add(b.steps, select(condition, as_expr(gap), Const(0))))
 
 
 def _only_assigns(state: State, arm: Arm) -> bool:

@@ -1,0 +1,48 @@
+"""Tiles whose rows past the edge fall back on live ones, under strides that a single row does not bind."""
+
+import pytest
+
+from tests.verify.pairs import checker_says, edited, proof_of, prove_c
+
+SIGNATURE = "size_t w, size_t h, const uint8_t *x, size_t xs, uint8_t *y, size_t ys"
+OPTIONS = {
+    "assume": ("w >= 1", "h >= 1", "w == 1 || ys >= h"),
+    "shapes": {"x": "(h - 1) * xs + w + 2", "y": "(w - 1) * ys + h"},
+}
+PLAIN = "for (size_t j = 0; j < w; j++) for (size_t i = 0; i < h; i++) y[j * ys + i] = x[i * xs + j];"
+TILES = """size_t left = w, back = 3 - h * xs; uint8_t *y1 = y + ys, *y2 = y1 + ys;
+do {{
+    {start}
+    for (size_t i = 0; i < h; i++, x += xs) {{ {rows} }}
+    x = (const uint8_t *)((uintptr_t)x + back); {next}
+    left = left > 3 ? left - 3 : 0;
+}} while (left != 0);"""
+A_POINTER_A_ROW = TILES.format(
+    start="if (left < 2) y1 = y; if (left < 3) y2 = y;",
+    rows="*y2++ = x[2]; *y1++ = x[1]; *y++ = x[0];",
+    next="y += 3 * ys - h; y1 += 3 * ys - h; y2 += 3 * ys - h;",
+)
+ONE_POINTER = TILES.format(
+    start="size_t last = left - 1 < 2 ? left - 1 : 2;",
+    rows="y += last * ys; *y = x[2]; if (left > 2) y -= ys; *y = x[1]; if (left > 1) y -= ys; *y++ = x[0];",
+    next="y += 3 * ys - h;",
+)
+
+
+@pytest.mark.parametrize(
+    ("after", "old", "new"),
+    [
+        (A_POINTER_A_ROW, "*y1++ = x[1]; *y++ = x[0];", "*y++ = x[0]; *y1++ = x[1];"),
+        (ONE_POINTER, "*y = x[1]; if (left > 1) y -= ys;", "if (left > 1) y -= ys; *y = x[1];"),
+    ],
+    ids=["a pointer a row", "one pointer"],
+)
+def test_a_live_row_must_be_written_last(after, old, new):
+    proof, wrong = proof_of(SIGNATURE, PLAIN, after, **OPTIONS), edited(after, old, new)
+    assert checker_says(SIGNATURE, PLAIN, wrong, proof, **OPTIONS).verdict == "unknown"
+    assert prove_c(SIGNATURE, PLAIN, wrong, **OPTIONS).verdict == "different"
+
+
+def test_rows_that_may_overlap_are_not_taken_apart():
+    options = OPTIONS | {"assume": ("w >= 1", "h >= 1", "w <= 2 || ys >= h")}
+    assert prove_c(SIGNATURE, PLAIN, A_POINTER_A_ROW, **options).verdict == "different"
