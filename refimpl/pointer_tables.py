@@ -59,9 +59,6 @@ def with_entries_that_may_be(program: Program, found: PointerTable, other: Buffe
         raise InputError(f"the entries of '{found.table.name}' {cause}, so they cannot be '{other.name}'")
     rewritten: Program = (_Redirecting(found, other) if other else _Untagging(found.table)).mutate(program)
     renamed: Program = _Renaming(found.table, other.name if other else "").mutate(rewritten)
-    if found.compared:
-        apart = f"no entry of {found.table.name} is {found.compared.name}, with which the code compares them"
-        return replace(renamed, assumptions=(*renamed.assumptions, apart))
     return renamed
 
 

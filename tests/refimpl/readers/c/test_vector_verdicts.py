@@ -242,10 +242,3 @@ def test_a_witness_replays_at_its_address(tmp_path, capsys, monkeypatch):
     replay = json.loads(capsys.readouterr().out)["counterexample"]["replay"][-1]
     assert run_command(replay.split()[1:]) == 1
     assert "multiple of 16" in "".join(capsys.readouterr())
-
-
-def test_a_verdict_says_that_no_entry_is_the_parameter_that_they_are_compared_with():
-    before, after = function(FROM_ROWS, TABLE), function(WALKING.replace("%s", "if (p != zero) p += skip"), TABLE)
-    for reach, is_said in (("n + skip", True), ("n + skip or zero", False)):
-        result = prove(before, after, **TABLE_FACTS, points_to={"rows": reach})
-        assert any("no entry of rows is zero" in text for text in result.assumptions) == is_said
