@@ -70,6 +70,9 @@ class Temporaries:
             return value if may_fault(value, self) else piece
         return value
 
+    def may_wrap(self, value: Lanes) -> bool:
+        return any(_wrapping_sizes(value, self.algebra))
+
     def _meaning(self, var: Var) -> Expr | None:
         value = self.builder.definitions.get(var)
         return value if value and all(load.buffer in self for load in find(Load, value)) else None
@@ -87,7 +90,7 @@ class Temporaries:
             return False
         read = {load.buffer for load in find(Load, value.expr)}
         is_settled = all(buffer in self or buffer.data is not None for buffer in read)
-        return is_settled and not may_fault(value.expr, read) and not any(_wrapping_sizes(value, self.algebra))
+        return is_settled and not may_fault(value.expr, read) and not self.may_wrap(value)
 
 
 def _computes(expr: Expr) -> bool:

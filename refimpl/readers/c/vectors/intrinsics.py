@@ -8,7 +8,7 @@ from dataclasses import replace
 from refimpl.errors import InputError
 from refimpl.intrinsics import table_of
 from refimpl.intrinsics.table import IMMEDIATE, Address, Instruction, Operand, Result
-from refimpl.ir import Const, DType, Expr, build
+from refimpl.ir import Apply, Const, DType, Expr, Op, build
 from refimpl.ir.vectors import Value as Lanes
 from refimpl.readers.c.memory import addresses, places, pointers, vectors
 from refimpl.readers.c.model.effects import Inliner, OutOfScope
@@ -33,6 +33,10 @@ def call(state: State, node: nodes.Call, instruction: Instruction, values: Seque
         return places.read(state, place)
     if isinstance(node.type, VectorType):
         assert isinstance(result, Lanes)
+        is_difference = isinstance(result.expr, Apply) and result.expr.op is Op.SUB
+        if is_difference and any(result.expr is each for each in operands) and state.temporaries.may_wrap(result):
+            # What is left of a count, broadcast for a tail's mask. Its arithmetic is C's, and a name keeps it in sight.
+            result = Lanes(state.named("operand", result.expr), result.lanes)
         return Register(node.type, state.keep(result))
     return NOTHING if result is None else result.expr if isinstance(result, Lanes) else result
 

@@ -49,7 +49,17 @@ FROM_ROWS = "for (int i = 0; i < n; i++) y[i] = (rows[0] == zero ? zero : rows[0
 WALKING = """const float *p = *rows++, *q = *rows; %s; for (int i = n; i > 0; i--) *y++ = *p++ + *q++;"""
 TABLE_FACTS = {"shapes": {"rows": "2", "zero": "n"}, "assume": "skip >= 0"}
 
+COPY = "int n, const float x[n], float y[n]"
+MASKED_TAIL = """int i = 0; for (; i + 8 <= n; i += 8) _mm256_storeu_ps(y + i, _mm256_loadu_ps(x + i));
+    __m256i live = _mm256_cmpgt_epi32(_mm256_set1_epi32(%s), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+    _mm256_maskstore_ps(y + i, live, _mm256_maskload_ps(x + i, live));"""
+
 CASES = cases(
+    (
+        function("for (int i = 0; i < n; i++) y[i] = x[i];", COPY),
+        function(MASKED_TAIL, COPY, X86),
+        {"n - i": "equivalent", "n - i - 1": "different", "n - i + 1": "unsafe"},
+    ),
     (
         AVERAGE,
         function(
