@@ -54,4 +54,5 @@ def replayed_fault(instance: Instance, model: Model, condition: Condition, value
         return None  # that has its own condition, unless it is assumed away
     message = fault.message + (note if fault.kind is FaultKind.OUT_OF_BOUNDS else "")
     finding = Finding(fault.kind, message, fault.position or condition.position, side.name)
-    return unsafe(instance, instance.tensors("small") if instance.can_run else None, finding)
+    tensors = instance.tensors("small") if instance.can_run else None
+    return None if instance.obeying.broken_by_scalars(tensors or {}) else unsafe(instance, tensors, finding)

@@ -1,22 +1,29 @@
-"""Inputs that obey the facts on the elements of arrays."""
+"""Inputs that obey the facts on data, and BEFORE's preconditions."""
 
 from __future__ import annotations
 
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from refimpl.errors import Fault, InputError
 from refimpl.interpreter import evaluate_index, shape_of
+from refimpl.interpreter.plain import PlainEngine
 from refimpl.ir import Apply, Const, DType, Expr, Load, Select, Var, find
+from refimpl.ir.printer import format_expr
 from refimpl.semantics import compute
 from verify.checker.arithmetic import logic
 from verify.checker.arithmetic.forms import constant
 from verify.checker.obstacle import Obstacle, insist
 from verify.checker.problem import ElementFact, Problem
+from verify.posing.pose import Posed
+from verify.posing.preconditions import leading_assertions
 from verify.refute.sizes import pinned
 from verify.search.arithmetic.examples import evaluate
 
@@ -36,7 +43,27 @@ class Obeying:
         self.problem, self.sizes = problem, dict(sizes)
 
     def holds(self, tensors: Tensors) -> bool:
-        return not any(len(cells) for fact in self.problem.on_elements for _, cells in self._blamed(fact, tensors))
+        return self.broken(tensors) is None
+
+    def broken(self, tensors: Tensors) -> str | None:
+        """The wording of a fact or a precondition that an input does not meet."""
+        failing = (f for f in self.problem.on_elements if any(len(cells) for _, cells in self._blamed(f, tensors)))
+        return self.broken_by_scalars(tensors) or next((fact.wording for fact in failing), None)
+
+    def broken_by_scalars(self, tensors: Tensors) -> str | None:
+        """One that faults is left to the run, and so is one on a scalar that `tensors` lacks."""
+        for condition in self._on_scalars:
+            known = (var for var in find(Var, condition) if var in self.sizes or var.name in tensors)
+            with suppress(Fault, InputError):
+                if not PlainEngine({var: self._scalar(var, tensors) for var in known}, ()).control(condition, "a fact"):
+                    return format_expr(condition)
+        return None
+
+    @cached_property
+    def _on_scalars(self) -> list[Expr]:
+        """With the preconditions that no proof can use, such as those that call the maths library."""
+        facts = self.problem.on_data if isinstance(self.problem, Posed) else ()
+        return [*(fact.condition for fact in facts), *leading_assertions(self.problem.sides[0].program)]
 
     def mend(self, tensors: Tensors, kept: Sequence[Cell], rng: np.random.Generator) -> None:
         """Changes any elements but those `kept` until the facts hold, or raises `Obstacle`."""

@@ -72,7 +72,7 @@ class OrdinaryInputs:
         problem, plain = instance.problem, instance.tensors("small")
         floats = [each for each in problem.arguments if each.dtype.is_float and each.loaded]
         takes_powers = any(node.op in (Op.EXP, Op.EXP2) for node in find(Apply, problem.sides[0].program.body))
-        plain |= {each.name: np.abs(plain[each.name]) + 1 for each in floats if not each.shape}
+        plain = _as_far_as_allowed(instance, plain, {a.name: np.abs(plain[a.name]) + 1 for a in floats if not a.shape})
         for argument in (each for each in floats if each.shape and takes_powers and plain[each.name].size):
             for part in _MASKS:
                 masked = plain[argument.name].copy()
@@ -87,13 +87,20 @@ class OrdinaryInputs:
         plain = instance.tensors("small")
         floats = [each for each in instance.problem.arguments if each.dtype.is_float and each.shape]
         zeros = {a.name: plain[a.name] * 0 for a in instance.problem.arguments if plain[a.name].size == 1}
-        bases = [plain, plain | zeros] if zeros else [plain]
+        bases = [plain, _as_far_as_allowed(instance, plain, zeros)] if zeros else [plain]
         unread = _unread(instance, plain) if instance.work <= 4 * QUICK_WORK else {}
         for base, name in ((base, argument.name) for base in bases for argument in floats):
             for where in (unread.get(name, False), True):
                 tensors = base | {name: np.where(where, math.nan, base[name]).astype(base[name].dtype)}
                 if np.any(where) and (found := _tried(instance, tensors)):
                     yield found if before_ignores(instance, base, tensors) else None
+
+
+def _as_far_as_allowed(instance: Instance, tensors: Tensors, changes: Tensors) -> Tensors:
+    for name, tensor in changes.items():
+        if instance.obeying.holds(changed := tensors | {name: tensor}):
+            tensors = changed
+    return tensors
 
 
 def _unread(instance: Instance, tensors: Tensors) -> Tensors:

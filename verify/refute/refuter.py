@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice, product, takewhile
@@ -12,7 +12,7 @@ from typing import TypeVar
 import numpy as np
 
 from refimpl.interpreter.inputs import Style
-from refimpl.ir import Apply, Op, Var, find
+from refimpl.ir import Apply, Const, Load, Op, Var, find
 from refimpl.ir.operators import COMPARISONS
 from verify.checker.arithmetic import index as ix
 from verify.checker.arithmetic import logic
@@ -58,7 +58,8 @@ _MOST_CELLS = 24
 _CONE_BUDGET = 60_000
 _SHORT_CONE = 1_000
 _FEW_ITERATIONS = 500
-_MOST_WORK_AT_EXTREMES = 50_000_000
+_MOST_LONG_WORK = 1_000_000
+_MOST_UNIFORM_WORK = 50_000_000
 _STYLES: tuple[Style, ...] = ("small", "random", "edges")
 
 
@@ -157,17 +158,31 @@ class Refuter:
     def thoroughly(self, instance: Instance, most_work: int) -> Result | Holds | None:
         if (answer := self.on_terms(instance, QUICK_WORK)) or self.holds_at(instance):
             return answer
-        return self.by_running(instance) or self.on_terms(instance, most_work) or self._at_extremes(instance)
+        return self.by_running(instance) or self.on_terms(instance, most_work) or self._on_uniform_inputs(instance)
 
-    def _at_extremes(self, instance: Instance) -> Result | None:
-        """Each array of integers at one end of its type throughout, which is what fills a narrow accumulator first."""
-        arrays = [a for a in self.problem.arguments if a.dtype.is_integer and a.shape and not a.compared]
-        if self.holds_at(instance) or not (arrays and instance.can_run and instance.work <= _MOST_WORK_AT_EXTREMES):
+    def _on_uniform_inputs(self, instance: Instance) -> Result | None:
+        if self.holds_at(instance) or not (self._fills and instance.can_run and instance.work <= _MOST_UNIFORM_WORK):
             return None
-        for ends in islice(product(*((a.dtype.max, a.dtype.min) for a in arrays)), 4):
-            if found := self._run(instance, "edges", dict(zip((a.name for a in arrays), ends, strict=True))):
-                return found
-        return None
+        return first(self._run(instance, "edges", fills) for fills in self._fills)
+
+    @cached_property
+    def _fills(self) -> list[dict[str, int]]:
+        """One value throughout each array of integers: an end of its type, which is what fills a narrow accumulator
+        first, or one that BEFORE tests for."""
+        inputs = [a for a in self.problem.arguments if a.dtype.is_integer and not a.compared]
+        if not (arrays := [a for a in inputs if a.shape]):
+            return []
+        ends = islice(product(*((a.dtype.max, a.dtype.min) for a in arrays)), 4)
+        tests = [x for x in find(Apply, self.problem.sides[0].program) if x.op in (Op.EQ, Op.NE) and find(Load, x)]
+        sought = (
+            next((int(x.value) for x in test.operands if isinstance(x, Const)), 1)
+            for test in tests
+            if test.operands[0].dtype.is_integer
+        )
+        return [
+            *(dict(zip((a.name for a in arrays), each, strict=True)) for each in ends),
+            *({a.name: a.dtype.wrap(value) for a in inputs} for value in islice(dict.fromkeys(sought), 2)),
+        ]
 
     def is_long(self, search: ValueSearch, output: Output, values: Values) -> bool:
         """Whether that cell depends on so many operations that a look at it costs more than an attempt at a proof."""
@@ -235,11 +250,13 @@ class Refuter:
     def by_running_each(self, instances: Iterable[Instance], most_work: float) -> Result | None:
         return first(self.by_running(instance, most_work) for instance in instances)
 
-    def _run(self, instance: Instance, style: Style, fills: Mapping[str, int] | None = None) -> Result | None:
+    def _run(
+        self, instance: Instance, style: Style, fills: Mapping[str, int] | None = None, seed: int = 0
+    ) -> Result | None:
         if self._gave_up_a_run:
             instance.spare_iterations = _FEW_ITERATIONS
         try:
-            outcomes = run_both(instance, tensors := instance.tensors(style, fills=fills))
+            outcomes = run_both(instance, tensors := instance.tensors(style, seed, fills))
         except Obstacle as obstacle:
             self._gave_up_a_run = True
             self.decided.setdefault(instance, obstacle)
@@ -314,11 +331,28 @@ class Refuter:
         return ""
 
     def at_assorted_sizes(self, most_work: int, most_runs: int | None = None) -> Result | None:
-        for chosen in islice(sizes.assorted_sizes(self.problem), most_runs):
-            if found := self.by_running(self.instance(chosen), most_work):
-                smaller = (
-                    self.by_running(self.instance(less), most_work)
-                    for less in sizes.smaller_sizes(self.problem, chosen)
-                )
+        chosen = islice(sizes.assorted_sizes(self.problem), most_runs)
+        return self.by_running_shrunk(map(self.instance, chosen), most_work)
+
+    def by_running_shrunk(self, instances: Iterable[Instance], most_work: int) -> Result | None:
+        return self._shrunk(instances, lambda instance: self.by_running(instance, most_work))
+
+    @cached_property
+    def on_long_inputs(self) -> Result | None:
+        """A narrow counter overflows only if nearly every element adds to it, and a narrow position only late."""
+
+        def attempt(instance: Instance) -> Result | None:
+            if not instance.can_run or instance.work > _MOST_LONG_WORK:
+                return None
+            # With one seed, each long input would start as the shorter ones do.
+            return self._on_uniform_inputs(instance) or self._run(instance, "random", seed=instance.work)
+
+        return self._shrunk(map(self.instance, sizes.long_sizes(self.problem) if self._fills else ()), attempt)
+
+    def _shrunk(self, instances: Iterable[Instance], attempt: Callable[[Instance], Result | None]) -> Result | None:
+        """The first counterexample, at smaller sizes if it shows there too."""
+        for instance in instances:
+            if found := attempt(instance):
+                smaller = map(attempt, map(self.instance, sizes.smaller_sizes(self.problem, instance.sizes)))
                 return first(r for r in smaller if r and r.verdict in (found.verdict, Verdict.UNSAFE)) or found
         return None

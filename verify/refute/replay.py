@@ -13,7 +13,7 @@ from refimpl.errors import Fault, FaultKind, InputError
 from refimpl.immutable import immutable
 from refimpl.interpreter import Run, execute
 from refimpl.ir import Buffer, For, find
-from verify.checker.obstacle import Obstacle, insist
+from verify.checker.obstacle import Obstacle
 from verify.checker.problem import Argument, Side
 from verify.checker.rules.run.elements import Element
 from verify.refute.instance import Instance, Tensors
@@ -93,7 +93,8 @@ def _poison_result(instance: Instance, tensors: Tensors, side: Side, element: El
 
 def run_both(instance: Instance, tensors: Tensors, element: Element | None = None) -> Result | list[Outcome]:
     """The two outcomes, or the verdict `unsafe`."""
-    insist(instance.obeying.holds(tensors), "a witness does not meet the facts on arrays")
+    if broken := instance.obeying.broken(tensors):
+        raise Obstacle(f"an input that was tried is no witness, since it breaks '{broken}'")
     outcomes = []
     for side in instance.problem.sides:
         try:

@@ -47,6 +47,7 @@ from refimpl.ir.operators import COMPARISONS, LIBRARY_FUNCTIONS, ORDERINGS
 _WIDE = DType.float64
 _ZERO = Const(0, _WIDE)
 _ROUNDINGS = {Op.FLOOR, Op.CEIL, Op.TRUNC, Op.RINT, Op.ROUND}
+_POLE_AT_ZERO = {Op.DIV, Op.LOG, Op.LOG2, Op.LOG10}  # of the last operand
 
 
 class Enclosure(NamedTuple):
@@ -243,7 +244,10 @@ def _movement(op: Op, values: Sequence[Expr], errors: Sequence[Expr], result: Ex
     # The other functions are monotonic or convex in each operand, away from their poles, so the corners bound them.
     reach = [_times(error, 2) for error in errors]  # Twice, or rounding could bring a corner back to the middle.
     ends = [(apply(Op.SUB, value, far), _plus(value, far)) for value, far in zip(values, reach, strict=True)]
-    return reduce(lambda a, b: apply(Op.FMAX, a, b), [_gap(apply(op, *corner), result) for corner in product(*ends)])
+    moved = reduce(lambda a, b: apply(Op.FMAX, a, b), [_gap(apply(op, *corner), result) for corner in product(*ends)])
+    if op in _POLE_AT_ZERO:
+        return Select(apply(Op.LT, _size(values[-1]), reach[-1]), Const(np.inf, _WIDE), moved, lazy=False)
+    return moved
 
 
 def enclose(program: Program, arguments: Mapping[Var | Buffer, Any], library_ulps: float = 0) -> dict[str, Enclosure]:

@@ -18,6 +18,7 @@ from verify.search.arithmetic.examples import Values, evaluate, least
 
 _SHUFFLES = 6
 _LONG = 1_100  # a 16-bit sum of this many random bytes overflows
+_LONGER = 8_300
 _OTHERS = (2, 19)  # within a register tile, and past one
 
 
@@ -62,6 +63,14 @@ def assorted_sizes(problem: Problem) -> Iterator[dict[Var, int]]:
     return _at_least(problem, wishes)
 
 
+def long_sizes(problem: Problem) -> Iterator[dict[Var, int]]:
+    """Each in turn long, and then long enough for each of 32 lanes of bytes to wrap."""
+    free = problem.free_sizes
+    return _at_least(
+        problem, [[n if other is size else 2 for other in free] for n in (_LONG, _LONGER) for size in free]
+    )
+
+
 def smaller_sizes(problem: Problem, sizes: Mapping[Var, int]) -> Iterator[dict[Var, int]]:
     """The same sizes, capped at 1, 2, 4 and so on."""
     values = [sizes[var] for var, size in problem.sizes.items() if size in problem.free_sizes]
@@ -69,8 +78,13 @@ def smaller_sizes(problem: Problem, sizes: Mapping[Var, int]) -> Iterator[dict[V
 
 
 def _at_least(problem: Problem, wishes: Sequence[Sequence[int]]) -> Iterator[dict[Var, int]]:
+    """A size that cannot be so long comes as near as its bound, or else half that, which leaves room for a multiple."""
     for wish in wishes:
-        if (found := smallest(problem, _granted(problem, TRUE, wish))) is not None:
+        allowed = [int(min(value, size.high)) for size, value in zip(problem.free_sizes, wish, strict=True)]
+        formula = _granted(problem, TRUE, allowed)
+        if allowed != wish:
+            formula = _granted(problem, formula, [value // 2 for value in allowed])
+        if (found := smallest(problem, formula)) is not None:
             yield sizes_at(problem, found)
 
 

@@ -5,14 +5,15 @@ from __future__ import annotations
 import itertools
 import math
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 from refimpl.ir import Apply, DType, Number, Op, find
+from refimpl.ir.operators import COMPARISONS
 from refimpl.walks import Walk
 from verify.checker.rules.run.elements import Element
 from verify.checker.terms.finite import ORDINARY_MAGNITUDE
-from verify.checker.terms.normal import ReorderedForm
+from verify.checker.terms.normal import EXTREMES, ReorderedForm
 from verify.checker.terms.term import Term, bottom_up, is_input
 from verify.refute.outline import outline
 from verify.search.algebra.values import RealValues
@@ -21,6 +22,7 @@ from verify.search.terms.facts import Facts
 from verify.search.terms.samples import FINITE_DRAWS, SPECIAL_DRAWS, Sample, same_number
 
 _IN_ONE_ORDER = (Op.CAST, Op.BITCAST, Op.NEG, Op.ABS, Op.COPYSIGN)
+_CHAINS = {Op.ADD: {Op.ADD}, Op.SUB: {Op.ADD}, Op.MUL: {Op.MUL}, Op.FMA: {Op.ADD, Op.MUL}}
 _LEAST_REAL_GAP = 2.0**-14  # relative. Constants that were rounded before they were read may explain a smaller one
 _PLAIN_GAP = 0.01
 _MORE_SAMPLES = 12  # where rounding is to be told from more
@@ -94,7 +96,7 @@ class Witnesses:
         x, y, gap = sample.value(a), sample.value(b), RealValues(sample).gap(a, b)
         if gap is None or x == y:
             return _SPECIAL
-        if gap < _LEAST_REAL_GAP:
+        if gap < _least_real_gap(floats):
             return _SPECIAL if not math.isfinite(x) else _ROUNDING if math.isfinite(y) else _PLAIN
         return _PLAIN if not abs(x - y) < _PLAIN_GAP * (1 + abs(x)) else _SMALL
 
@@ -108,6 +110,8 @@ class Witnesses:
             forms.append(self._with_subtraction)
         for form in forms:
             if _differ_in_any_order(form(a), form(b), sample):
+                if not (_has_orders(a) or _has_orders(b)):
+                    return True  # an outline would hide a rounding that is the whole difference
                 if _precisions(a) != _precisions(b) or _precisions(form(a), Op.MUL) != _precisions(form(b), Op.MUL):
                     return True
                 if not self.reordered.same(ours, theirs) and _differ_in_any_order(form(ours), form(theirs), sample):
@@ -121,6 +125,14 @@ class Witnesses:
             if not self.special_input and not same_number(x, y) and (x == y or x - x != 0 or y - y != 0):
                 given = ", ".join([*(f"{name} = {n}" for name, n in sizes.items()), *_in_words(sample, a, b)])
                 self.special_input = f"with {given}, {element} is {x} before and {y} after"
+
+
+def _least_real_gap(floats: Sequence[Term]) -> float:
+    """A constant that was rounded to 16 bits, as a third may be, explains more."""
+    halves = {term.dtype for term in floats if term.dtype.bits == 16}
+    fractions = [term.data for term in floats if term.is_constant and math.isfinite(term.data) and term.data * 16 % 1]
+    rounded = (half for half in halves if any(half.round(value) == value for value in fractions))
+    return max((2.0 ** (2 - half.precision) for half in rounded), default=_LEAST_REAL_GAP)
 
 
 def _in_words(sample: Sample, *roots: Term) -> list[str]:
@@ -156,4 +168,22 @@ def _addends(root: Term) -> int:
 
 
 def _differ_in_any_order(a: Term, b: Term, sample: Sample) -> bool:
-    return any(not same_number(sample.value(a, nan_wins), sample.value(b, nan_wins)) for nan_wins in (True, False))
+    first, second = ((sample.value(a, nan_wins), sample.value(b, nan_wins)) for nan_wins in (True, False))
+    if same_number(*first) and not same_number(*second) and second[0] == second[1]:
+        # They agree if -0 is below +0, as `fmin` and `fmax` may take it to be.
+        return not any(term.kind in (Op.FMIN, Op.FMAX) for term in bottom_up([a, b]))
+    return not (same_number(*first) and same_number(*second))
+
+
+def _has_orders(root: Term) -> bool:
+    """Whether one float sum feeds another, or one product another, or two floats that vary are compared."""
+    below: dict[Term, set[Op]] = {}
+    for term in bottom_up([root]):
+        below[term] = set().union(*(below[operand] for operand in term.operands))
+        if isinstance(term.kind, Op) and term.operands[0].dtype.is_float:
+            compares = term.kind in (*EXTREMES, *COMPARISONS) and not any(x.is_constant for x in term.operands)
+            chains = _CHAINS.get(term.kind, set())
+            if compares or chains & below[term] or len(term.operands) > term.kind.arity:
+                return True
+            below[term] |= chains
+    return False

@@ -15,7 +15,7 @@ from verify.search.arithmetic.examples import allowing
 from verify.search.polyhedral import Statements, ValueSearch
 from verify.search.values.relation import Failure
 from verify.strategies.inquiry import Inquiry, Outcome, Proposal
-from verify.strategies.refuting import cheap_inputs
+from verify.strategies.refuting import cheap_inputs, one_quick_run
 
 if TYPE_CHECKING:
     from verify.refute.instance import Instance
@@ -62,6 +62,8 @@ def values_briefly(inquiry: Inquiry) -> Outcome:
         return _values(inquiry, inquiry.statements.values)
     small = _small_instance(inquiry)
     if small and small.work > QUICK_WORK and (found := inquiry.refuter.by_running(small)):
+        return found
+    if found := one_quick_run(inquiry):
         return found
     with allowing(inquiry.problem.solver, small.work // _WORK_PER_QUERY if small else _FIRST_TURN - _HEAD_START):
         return _values(inquiry, inquiry.statements.values)

@@ -86,6 +86,15 @@ def test_the_error_of_a_sum_passes_through_what_follows(tmp_path, formula, funct
     assert enclosure.radius.item() < 100 * (max(results) - min(results))
 
 
+@pytest.mark.parametrize("formula", ["1 / s", "logf(s)"])
+def test_no_bound_is_claimed_where_some_order_reaches_a_pole(tmp_path, formula):
+    source = f"""#include <math.h>
+    void f(const float x[3], float y[1]) {{ float s = x[0] + x[1] + x[2]; y[0] = {formula}; }}"""
+    program = from_c(tmp_path, source)
+    x = np.array([1, -1, 2.0**-25], np.float32)  # From the other end, the sum is 0.
+    assert not np.isfinite(enclose(program, bind(program, {"x": x}))["y"].radius.item())
+
+
 def test_a_maximum_may_start_from_infinity(tmp_path):
     source = """#include <math.h>
     void online_softmax_sum(const float x[3], float y[1]) {
