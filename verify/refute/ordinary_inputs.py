@@ -55,7 +55,8 @@ class OrdinaryInputs:
             for argument in instance.problem.outputs if isinstance(outcomes, list) else ():
                 assert isinstance(outcomes, list)
                 a, b = (instance.logical(argument, o.side, o.held(argument)).astype(float) for o in outcomes)
-                gaps = np.abs(a - b)[both := np.isfinite(a) & np.isfinite(b)] / (1 + np.abs(a[both]))
+                both = np.isfinite(a) & np.isfinite(b)
+                gaps = np.abs(a[both] - b[both]) / (1 + np.abs(a[both]))
                 self.gap = max(self.gap or 0.0, float(gaps.max(initial=0.0)))
 
     def _on_shaped(self, instance: Instance) -> Iterator[Result | None]:

@@ -326,8 +326,9 @@ class Refuter:
             return self.witnesses.special_input
         with suppress(Obstacle):
             for instance in self.growing(TRUE, (9,)):
-                if instance.can_run and instance.work <= _MOST_WORK_FOR_A_WARNING:
-                    return special_input(instance)
+                is_short = instance.can_run and instance.work <= _MOST_WORK_FOR_A_WARNING
+                if is_short and (seen := special_input(instance)):
+                    return seen
         return ""
 
     def at_assorted_sizes(self, most_work: int, most_runs: int | None = None) -> Result | None:

@@ -59,6 +59,7 @@ STRATEGIES = (
     Strategy("looking for a counterexample", refuting.small_sizes),
     Strategy("looking for a counterexample", refuting.large_sizes),
     Strategy("looking for a counterexample", refuting.masked_inputs, improves=True),
+    Strategy("looking for a counterexample", refuting.hidden_nans, improves=True),
 )
 
 

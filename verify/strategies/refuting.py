@@ -6,6 +6,7 @@ import math
 
 from refimpl.ir import walk
 from verify.checker.arithmetic.forms import TRUE
+from verify.refute.hidden_nans import may_hide_a_nan
 from verify.refute.limits import BOUNDED_WORK, QUICK_WORK
 from verify.result import Result
 from verify.search.arithmetic.examples import allowing
@@ -89,3 +90,9 @@ def large_sizes(inquiry: Inquiry) -> Outcome:
 def masked_inputs(inquiry: Inquiry) -> Outcome:
     """A proof that drops a product with 0 gives way to a NaN that a mask of -inf makes."""
     return (inquiry.accepted and inquiry.equalities.met_zero_product and inquiry.refuter.by_masking()) or []
+
+
+def hidden_nans(inquiry: Inquiry) -> Outcome:
+    """A proof that reorders or drops a clamp gives way to a NaN or an infinity that only BEFORE's clamp hides."""
+    is_in_doubt = inquiry.accepted and may_hide_a_nan(inquiry.problem.sides[0].program)
+    return (is_in_doubt and inquiry.refuter.by_ordinary_inputs) or []
