@@ -2,6 +2,7 @@
 
 A run is ordinary if no size or buffer exceeds 2^22, and no statement runs over 2^30 times. The largest such runs in
 which one size, two or all of them grow are searched, at the first, middle and last iterations of their loops.
+If the facts allow no ordinary run, the smallest that they allow is searched.
 """
 
 from __future__ import annotations
@@ -48,10 +49,11 @@ def _suspects(model: Model, problem: Problem) -> Iterator[tuple[Hazard, Formula]
     )
     for large in groups if wide else ():
         count = bisect_left(_POWERS, True, key=lambda scale: not _is_ordinary(model, _values(problem, large, scale)))
-        points = _iterations(model, _values(problem, large, _POWERS[count - 1])) if count else []
+        scales = _POWERS[: max(count, 1)]
+        points = _iterations(model, _values(problem, large, scales[-1]))
         for condition, hazards in wide.items():
             if any(evaluate(condition, point) for point in points):
-                yield from ((hazard, _around(hazard, model, problem, large, _POWERS[:count])) for hazard in hazards)
+                yield from ((hazard, _around(hazard, model, problem, large, scales)) for hazard in hazards)
 
 
 def _values(problem: Problem, large: Sequence[Symbol], scale: int) -> dict[Symbol, int]:

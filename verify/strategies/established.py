@@ -114,8 +114,10 @@ def _despite_stray_reads(statements: Statements) -> list[Finding]:
 
 
 def _faults(statements: Statements) -> list[Formula]:
-    overflows = (found for model in statements.written for found in ordinary_overflows(model, statements.problem))
-    return [condition.formula for _, condition in (*statements.open_conditions(), *overflows)]
+    """What overflows at ordinary sizes is left out at all others too."""
+    found = (each.cause for model in statements.written for _, each in ordinary_overflows(model, statements.problem))
+    overflows = [hazard.formula for hazard in found if isinstance(hazard, Hazard)]
+    return [*(condition.formula for _, condition in statements.open_conditions()), *overflows]
 
 
 def _sizes_that_hold(statements: Statements, suspects: list[Formula]) -> list[Finding]:

@@ -6,7 +6,7 @@ from refimpl import ir
 from refimpl.ir import AssertKind, Const, DType, Var, build
 from tests.refimpl.interpreter.programs import buffer, load, loop, program, store
 from tests.verify.building import op, prove, verdict
-from tests.verify.pairs import prove_c
+from tests.verify.pairs import messages, prove_c
 
 I16, I32, U16, U32, U64 = DType.int16, DType.int32, DType.uint16, DType.uint32, DType.uint64
 
@@ -108,3 +108,20 @@ def test_a_buffer_that_no_memory_holds_is_no_witness(rows, is_fault):
     signature = "size_t w, size_t h, size_t stride, const int8_t *x, int8_t *y"
     result = prove_c(signature, body, shapes=shapes, assume=("h >= 2", "stride >= w"), method="polyhedral")
     assert (result.verdict == "unsafe") is is_fault
+
+
+@pytest.mark.parametrize(("least", "expected"), [(30_000_000, "equivalent"), (3_000_000_000, "unsafe")])
+def test_facts_that_allow_no_ordinary_run(least, expected):
+    bodies = (f"for ({counter} i = 0; i < n; i++) y[i] = 1;" for counter in ("long", "int"))
+    result = prove_c("long n, float y[n]", *bodies, assume=(f"n >= {least}",))
+    assert (result.verdict, messages(result, "established")) == (expected, [])
+
+
+def test_what_still_holds_leaves_out_the_overflows_of_vast_sizes_too():
+    bodies = (f"for (int i = 0; i < n; i++) y[{index}] = 1;" for index in ("i", "i * 65536 / 65536"))
+    assert messages(prove_c("int n, float y[n]", *bodies), "established") == ["equivalent where n <= 32768"]
+
+
+def test_an_unused_quotient_whose_divisor_wraps_to_zero():
+    body = "int unused = 7 / (n * 65536 * 65536); y[0] = 1;"
+    assert prove_c("int n, float y[n]", body, assume=("n >= 1",)).verdict == "unsafe"

@@ -46,6 +46,8 @@ class Translator:
         self.tables: dict[Buffer, Table] = {}  # the inputs whose elements may be taken as indices
         self.hazards: list[Hazard] = []
         self._uses: dict[Var, dict[Formula, Index]] = {}
+        lows = (value.low for value in values.values() if value.high == math.inf)
+        self._longest = int(max([ORDINARY_LENGTH, *lows]))  # the facts may allow no ordinary size
 
     def forget(self, var: Var) -> None:
         for table in (self.values, self.names, self._uses):
@@ -81,7 +83,7 @@ class Translator:
     def require_fit(self, value: Index, dtype: DType, at: Place, subject: Node) -> None:
         if not math.isinf(value.high - value.low):
             self.hazard(FaultKind.INDEX_OVERFLOW, outside(value, dtype), at, subject)
-        elif dtype.bits < 32 or not fits(_capped(value, ORDINARY_LENGTH), dtype):
+        elif dtype.bits < 32 or not fits(_capped(value, self._longest), dtype):
             self.hazards.append(Hazard(FaultKind.INDEX_OVERFLOW, outside(value, dtype), at, subject, unbounded=dtype))
 
     def locate(self, subscripts: Point, shape: Point, at: Place, subject: Node, access: str | None = None) -> Index:
@@ -173,7 +175,8 @@ class Translator:
     def _applied(self, expr: Apply, operands: list[Index], at: Place) -> Index:
         dtype, source = expr.dtype, expr.operands[0].dtype
         if expr.op in INTEGER_DIVISIONS:
-            self.hazard(FaultKind.DIVISION_BY_ZERO, logic.equal(operands[1], 0), at, expr)
+            divisor = zero_with(operands[1], dtype) if operands[1].is_affine else operands[1]
+            self.hazard(FaultKind.DIVISION_BY_ZERO, logic.equal(divisor, 0), at, expr)
         value = exact(expr.op, operands, source, at.domain, self.solver)
         if value is None:
             raise Obstacle(f"the index expression {format_expr(expr)} is not affine", expr.position)
