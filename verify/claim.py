@@ -20,7 +20,7 @@ from verify.posing.in_place import with_shared_buffers, with_shared_inputs
 from verify.posing.members import align_members, with_members
 from verify.posing.null_cases import NullCases, case_name
 from verify.posing.pointer_tables import with_tables
-from verify.posing.pose import Posed, pose
+from verify.posing.pose import Posed, pose, require_written_output
 from verify.result import Finding, Result, Verdict
 
 
@@ -67,6 +67,7 @@ class Claim:
             before, after, options = align_conventions(before, after, options)
         before, after, options = with_shared_buffers(before, after, options)
         before, after, options = with_tables(before, after, options)
+        require_written_output(before, after, options)
         placed = Addresses(before, after, options.aligned)
         cases, each = NullCases(placed.before, placed.after, options), partial(_case, judge, on_activity)
 

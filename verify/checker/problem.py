@@ -41,6 +41,7 @@ class Argument:
     holders: dict[str, Buffer | Var]
     compared: bool = False
     loaded: bool = True
+    is_input: bool = True  # BEFORE loads it, and does not fill it first
 
     def views(self, side: Side) -> list[Buffer | Var]:
         """The holder, and its twin if the side reads its bits."""
@@ -61,7 +62,7 @@ class Argument:
 
     def pad_on_entry(self, side: Side, dtype: DType | None = None) -> Number | None:
         """A pure output that only AFTER packs starts with arbitrary contents, in its padding too."""
-        pad = self.pad_on_exit(side) if self.loaded or not self.compared or self.has_one_layout else None
+        pad = self.pad_on_exit(side) if self.is_input or not self.compared or self.has_one_layout else None
         as_bits = self.dtype.is_float and dtype and dtype.is_integer
         return to_bits(pad, self.dtype) if pad is not None and as_bits else pad
 

@@ -8,13 +8,20 @@ from refimpl.conditions import with_shapes
 from refimpl.errors import InputError
 from refimpl.immutable import immutable
 from refimpl.ir import (
+    Allocate,
     Apply,
+    Assert,
+    Attribute,
+    Block,
     Buffer,
     Const,
     DType,
     Expr,
+    For,
+    Let,
     Op,
     Program,
+    Store,
     Var,
     build,
     find,
@@ -87,7 +94,7 @@ def _true_sizes(sides: Sequence[Side]) -> set[Var]:
     return set(find(Var, *(side.sizes[size] for side in sides for size in ir_analysis.sizes(side.program))))
 
 
-def _arguments(sides: Sequence[Side], outputs: Sequence[str], is_one_case: bool) -> list[Argument]:
+def _arguments(sides: Sequence[Side], outputs: Sequence[str]) -> list[Argument]:
     programs = [side.program for side in sides]
     written = {buffer for program in programs for buffer in ir_analysis.written_buffers(program)}
     used = {buffer for program in programs for buffer in pairing.used_buffers(program)}
@@ -110,14 +117,41 @@ def _arguments(sides: Sequence[Side], outputs: Sequence[str], is_one_case: bool)
             continue
         compared = first.name in outputs if outputs else bool(written & {first, second}) and first not in by_value
         shape = first.logical_shape if first.layout and first.logical_shape else first.extents
-        arguments.append(Argument(first.name, first.dtype, shape, holders, compared, first in loaded))
-    changed = [a for a in arguments if not written.isdisjoint(a.holders.values())]
-    if outputs and changed and not is_one_case and not any(argument.compared for argument in changed):
-        names = ", ".join(argument.name for argument in changed)
-        raise InputError(f"--output names nothing that is written; the programs write {names}", programs[0].position)
+        is_packed = isinstance(second, Buffer) and second.layout
+        is_input = first in loaded and not (is_packed and _is_filled_first(programs[0], first))
+        arguments.append(Argument(first.name, first.dtype, shape, holders, compared, first in loaded, is_input))
     if len({argument.name for argument in arguments}) < len(arguments):
         raise InputError("two parameters have the same name", programs[0].position)
     return arguments
+
+
+def _is_filled_first(program: Program, buffer: Buffer) -> bool:
+    """Whether its first access is a store, under no branch and at no constant subscript, as `y[i] = 0` is."""
+    stack = [program.body]
+    while stack:
+        stmt = stack.pop()
+        if isinstance(stmt, Block):
+            stack += reversed(stmt.statements)
+        elif isinstance(stmt, For | Let | Allocate | Attribute | Assert):
+            if isinstance(stmt, Let) and buffer in ir_analysis.read_buffers(stmt.value):
+                return False
+            stack.append(stmt.body)
+        elif buffer in ir_analysis.read_buffers(stmt):
+            return False
+        elif buffer in ir_analysis.written_buffers(stmt):
+            return isinstance(stmt, Store) and not any(isinstance(index, Const) for index in stmt.indices)
+    return False
+
+
+def require_written_output(before: Program, after: Program | None, options: Options) -> None:
+    """With any of the pointers that may be null, since one case alone may well write nothing."""
+    if options.outputs and {*options.outputs} <= {buffer.name for buffer in before.buffers}:
+        before = with_shapes(before, options.shapes) if options.shapes else before
+        written = ir_analysis.written_buffers(before.body) | ir_analysis.written_buffers((after or before).body)
+        names = [pair[0].name for pair in pairing.pair_parameters(before, after or before) if written & {*pair}]
+        if names and not {*names} & {*options.outputs}:
+            cause = f"--output names nothing that is written; the programs write {', '.join(names)}"
+            raise InputError(cause, before.position)
 
 
 def _check_shapes(problem: Problem) -> None:
@@ -173,7 +207,7 @@ def pose(
         for name, null in (dict.fromkeys(pointer_names(before), False) | dict(is_null or {})).items()
     }
     sides, facts = _sides(before, after, options, pointers, integers_are_sizes)
-    arguments = _arguments(sides, options.outputs, bool(is_null))
+    arguments = _arguments(sides, options.outputs)
     on_sizes, on_data = divided([fact for fact in facts if not fact.is_on_elements], set(sides[0].sizes))
     on_elements = tuple(element_fact(fact, sides[0].program) for fact in facts if fact.is_on_elements)
     on_sizes += [Fact(bound, fact.wording) for fact in on_elements if needs_its_elements(fact) for bound in fact.inside]

@@ -59,3 +59,12 @@ def main(X: T.Buffer(("rows", 10), "int32"), Y: T.Buffer((rows,), "int32")):
 def test_sizes_that_are_not_passed_pair_by_their_place_in_the_shapes(guard, verdict, tmp_path):
     (path := tmp_path / "after.tvm.py").write_text(edited(SCRIPT, "< rows", guard))
     assert verify.prove(c(ROW_SUMS), load(path)).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("start", "verdict"), [("y[i] = 0;", "different"), ("", "equivalent"), ("if (x[i] < 0) y[i] = 0;", "equivalent")]
+)
+def test_an_output_that_is_filled_and_then_read_has_no_padding_yet(start, verdict):
+    body = f"{{ for (int i = 0; i < n; i++) {{ {start} y[i] += x[i]; }} }}"
+    programs = (c(f"void f(int n, const int x[n], int {y}) {body}") for y in ("y[n]", "*y"))
+    assert verify.prove(*programs, options=Options(layouts={"y": "N8n:0"}, timeout=None)).verdict == verdict

@@ -12,6 +12,7 @@ from refimpl.ir import Const, DType, Var, build
 from refimpl.serialize import to_json
 from tests.refimpl.interpreter.programs import buffer, load, loop, program, store
 from tests.verify.building import op, prove, verdict
+from tests.verify.pairs import prove_c
 
 n, i = Var("n"), Var("i")
 x, bias, y = buffer("x", n), buffer("bias", n), buffer("y", n)
@@ -121,3 +122,17 @@ def test_the_saved_inputs_replay_the_null_case(tmp_path, capsys):
     assert witness["null"] == ["bias"]
     assert [run_command(shlex.split(command)[1:]) for command in witness["replay"]] == [0, 1]
     assert "reads bias[0], past its 0 elements" in capsys.readouterr().out
+
+
+def test_an_output_that_no_case_writes_is_bad_input():
+    with pytest.raises(InputError, match="nothing that is written; the programs write y"):
+        prove(OPTIONAL, ALWAYS, outputs=("x",))
+
+
+def test_what_is_taken_for_granted_of_pointers_is_listed():
+    table = prove_c(
+        "const float **in, float y[1]", "y[0] = in[0] ? in[0][0] : 0;", shapes={"in": "1"}, points_to={"in": "1"}
+    )
+    assert "no entry of a table of pointers is null" in table.assumptions
+    each = "for (int i = 0; i < 2; i++) { float *p = malloc(64); y[i] = (uintptr_t)p & 31; free(p); }"
+    assert "if a loop allocates 'p', it has the same address each time" in prove_c("int y[2]", each).assumptions

@@ -70,6 +70,8 @@ def _start_of(state: State, target: object, modulus: float) -> Expr:
         var = Var(f"{region.name}{namesakes + 1 if namesakes else ''}_address", position=state.position)
         state.starts[key] = Start(var, _granted(region), region)
     start = state.starts[key]
+    if region.storage is not Storage.PARAMETER and state.loop_depth:
+        state.assume(f"if a loop allocates '{region.name}', it has the same address each time")
     if target.row is not None:
         start.shared_modulus = max(start.shared_modulus, modulus)
     return build.mul(start.var, start.known)

@@ -233,6 +233,7 @@ def is_not_null(state: State, target: Target) -> Expr:
         then, otherwise = is_not_null(state, target.then), is_not_null(state, target.otherwise)
         return then if then == otherwise else select(target.condition, then, otherwise)
     if target is not None and target.row is not None:
+        state.assume("no entry of a table of pointers is null")
         return TRUE
     if target is not None and target.storage in (Storage.PARAMETER, Storage.COPY) and not target.is_member:
         return folded(Op.EQ, null_flag(state, target.root.key, target.name), ZERO)
