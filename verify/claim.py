@@ -55,8 +55,7 @@ class Claim:
         work, deadline = partial(claim._each_case, judge), Deadline.earliest(deadline, own)
         on_activity = on_activity or _ignore
         result = run_bounded_in_time(work, deadline, on_activity) if deadline else work(on_activity, _ignore)
-        of_readers = [text for program in (claim.before, claim.after) if program for text in program.assumptions]
-        return replace(result, assumptions=tuple(dict.fromkeys([*result.assumptions, *of_readers])))
+        return _with_assumptions_of(result, claim.before, claim.after)
 
     def _each_case(
         self, judge: Judge, on_activity: Callable[[str], None], on_result: Callable[[Result], None]
@@ -72,9 +71,15 @@ class Claim:
         cases, each = NullCases(placed.before, placed.after, options), partial(_case, judge, on_activity)
 
         def restore(result: Result) -> Result:
-            return with_shared_inputs(placed.restore(result), before, after)
+            return _with_assumptions_of(with_shared_inputs(placed.restore(result), before, after), before, after)
 
         return restore(cases.decide(each, lambda result: on_result(restore(result))))
+
+
+def _with_assumptions_of(result: Result, *programs: Program | None) -> Result:
+    """What their readers took for granted, and what posing has added to that."""
+    own = [text for program in programs if program for text in program.assumptions]
+    return replace(result, assumptions=tuple(dict.fromkeys([*result.assumptions, *own])))
 
 
 def _case(
