@@ -47,6 +47,19 @@ def test_a_constant_in_half_precision_is_rounding(third, is_wrong):
     assert (result.verdict == "different") is is_wrong
 
 
+@pytest.mark.parametrize(("inverse", "is_wrong"), [("0.31830987f", False), ("0.318f", True)])
+def test_a_large_angle_does_not_make_a_rounded_constant_a_witness(inverse, is_wrong):
+    pair = (f"{EACH} y[i] = sinf(x[i] * x[i] * x[i] {scale});" for scale in ("/ 3.1415927f", f"* {inverse}"))
+    assert (prove_c(SCALED, *pair, algebra=True).verdict == "different") is is_wrong
+
+
+@pytest.mark.filterwarnings("error")
+def test_infinities_on_both_sides_leave_no_gap_and_no_warning():
+    pair = "y[0] = 3 / floorf(x[0] * 0);", "y[0] = 3 * (1 / floorf(x[0] * 0));"
+    pair = (f"{body} y[1] = x[1] {scale};" for body, scale in zip(pair, ("/ 3", "* (1.0f / 3)"), strict=True))
+    assert prove_c("const float x[2], float y[2]", *pair, algebra=True).verdict == "algebraic"
+
+
 def test_which_zero_fmax_gives_is_no_witness():
     signature = "void f(const float x[2], const float z[2], float y[2])"
     bodies = "y[0] = fmaxf(x[0], z[0]); y[1] = fmaxf(x[1], z[1]);", "vst1_f32(y, vmaxnm_f32(vld1_f32(x), vld1_f32(z)));"

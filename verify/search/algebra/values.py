@@ -19,7 +19,7 @@ from verify.checker.terms.term import Term, bottom_up, cast_target, is_input
 from verify.search.terms.samples import Sample
 
 _BITS = 256
-_KEEP_SIZE = (Op.ADD, Op.SUB, Op.FMA, Op.DIV, Op.NEG, Op.ABS, Op.CAST)
+_KEEP_SIZE = (Op.ADD, Op.SUB, Op.FMA, Op.DIV, Op.NEG, Op.ABS, Op.CAST, Op.SIN, Op.COS)
 _TIE = 2.0**-160  # a gap this small is taken as none
 _LARGEST_POWER = 1e9  # of e. Beyond it, the exponent of a result alone would be too long
 
