@@ -5,6 +5,8 @@ Its order then matters, and so does a clamp at the largest float, which a proof 
 
 from __future__ import annotations
 
+import math
+
 from refimpl.ir import Apply, Const, Let, Load, Node, Op, Program, Store, Var, find, walk
 from refimpl.ir.operators import COMPARISONS, LIBRARY_FUNCTIONS, ORDERINGS
 
@@ -12,9 +14,19 @@ _COMPARING = COMPARISONS | ORDERINGS
 _ROUNDING = (Op.ADD, Op.SUB, Op.MUL, Op.FMA, Op.CAST)
 
 
-def may_hide_a_nan(program: Program) -> bool:
+def is_in_doubt(before: Program, after: Program) -> bool:
+    """A maximum of nothing but masked elements is what it starts at, so there the largest float is not infinity."""
+    is_largest = any(abs(number.value) == number.dtype.largest_finite for number in _floats(before))
+    return (is_largest and any(math.isinf(number.value) for number in _floats(after))) or _may_hide_a_nan(before)
+
+
+def _floats(program: Program) -> list[Const]:
+    return [number for number in find(Const, program.body) if number.dtype.is_float]
+
+
+def _may_hide_a_nan(program: Program) -> bool:
     """By the text alone. Half precision overflows in any arithmetic, but that counts only where it is clamped."""
-    halves = (number for number in find(Const, program.body) if number.dtype.is_float and number.dtype.bits == 16)
+    halves = (number for number in _floats(program) if number.dtype.bits == 16)
     saturates = any(abs(number.value) == number.dtype.largest_finite for number in halves)
     holders: set[Node] = set()
 

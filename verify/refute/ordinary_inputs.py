@@ -33,7 +33,7 @@ _SHAPINGS: tuple[Callable[[Any], Any], ...] = (
     lambda x: x * 0,
     lambda x: np.rint(x * ORDINARY_MAGNITUDE),
 )
-_MASKS = (slice(None, -1), slice(1), slice(1, None), slice(1, None, 2))  # of each row
+_MASKS = (slice(None, -1), slice(1), slice(1, None), slice(1, None, 2), slice(None))  # of each row
 
 
 class OrdinaryInputs:
@@ -67,6 +67,9 @@ class OrdinaryInputs:
                 values, limit = shaping(plain[argument.name].astype(float)), argument.dtype.largest_finite
                 tensors[argument.name] = np.clip(values, -limit, limit).astype(argument.dtype.numpy)
             yield _tried(instance, tensors)
+        flags = [each.name for each in instance.problem.arguments if each.shape and not each.dtype.is_float]
+        for fill in (0, 1) if flags else ():  # one of the two masks everything
+            yield _tried(instance, plain | {name: np.full_like(plain[name], fill) for name in flags})
 
     def _on_masked(self, instance: Instance) -> Iterator[Result | None]:
         """An input is a mask if BEFORE stays finite with -inf in it, whichever signs the other arrays have."""

@@ -6,7 +6,7 @@ import math
 
 from refimpl.ir import walk
 from verify.checker.arithmetic.forms import TRUE
-from verify.refute.hidden_nans import may_hide_a_nan
+from verify.refute.hidden_nans import is_in_doubt
 from verify.refute.limits import BOUNDED_WORK, QUICK_WORK
 from verify.result import Result
 from verify.search.arithmetic.examples import allowing
@@ -94,5 +94,7 @@ def masked_inputs(inquiry: Inquiry) -> Outcome:
 
 def hidden_nans(inquiry: Inquiry) -> Outcome:
     """A proof that reorders or drops a clamp gives way to a NaN or an infinity that only BEFORE's clamp hides."""
-    is_in_doubt = inquiry.accepted and may_hide_a_nan(inquiry.problem.sides[0].program)
-    return (is_in_doubt and inquiry.refuter.by_ordinary_inputs) or []
+    sides = inquiry.problem.sides
+    if not (inquiry.accepted and is_in_doubt(sides[0].program, sides[-1].program)):
+        return []
+    return inquiry.refuter.by_ordinary_inputs or []

@@ -38,3 +38,16 @@ def test_the_warning_looks_beyond_the_smallest_size():
 def test_a_clamp_that_hides_what_ordinary_inputs_make(dtype, value, before, after, verdict):
     bodies = (f"for (int i = 0; i < n; i++) {{ {dtype} t = {value}; y[i] = {each}; }}" for each in (before, after))
     assert prove_c(f"int n, const {dtype} x[n], {dtype} y[n]", *bodies).verdict == verdict
+
+
+@pytest.mark.parametrize(("term", "verdict"), [("k[i] ? x[i] : -INFINITY", "different"), ("x[i]", "reassociated")])
+def test_a_maximum_of_nothing_is_what_it_starts_at(term, verdict):
+    loop = f"for (int i = 0; i < 16; i++) y[0] = fmaxf(y[0], {term});"
+    bodies = (f"y[0] = {start}; {loop}" for start in ("-0x1.fffffep127f", "-INFINITY"))
+    assert prove_c("const float x[16], const int k[16], float y[1]", *bodies).verdict == verdict
+
+
+def test_a_row_that_is_masked_whole():
+    rest = "for (int i = 0; i < 4; i++) m = fmaxf(m, x[i]); for (int i = 0; i < 4; i++) y[i] = expf(x[i] - m);"
+    bodies = (f"float m = {start}; {rest}" for start in ("-0x1.fffffep127f", "-INFINITY"))
+    assert prove_c("const float x[4], float y[4]", *bodies).verdict == "different"
