@@ -41,6 +41,7 @@ class Accepted:
 
 def check(checker: Checker) -> Accepted:
     """Raises `Obstacle` at the first step that does not go through."""
+    checker.solver.is_patient = bool(checker.proof.optional("method", "patient", bool))
     if checker.proof.needed("method", "values", ("polyhedral", "bounded")) == "bounded":
         return _by_running(checker)
     safe = {side: _safe_statements(checker, side) for side in checker.problem.sides}

@@ -60,6 +60,7 @@ _PATIENT = (
     *(Attempt(_integer_tactic(arithmetic, 3), 20_000_000) for arithmetic in (2, 6)),
 )
 _NONLINEAR = (Attempt(_integer_tactic(6), 300_000), Attempt("qfnia", 3_000_000))
+_LONG, _PATIENCE = 10_000_000, 8
 _MOST_CASES = 200
 _UNITS_PER_QUERY = 30_000
 _UNITS_PER_GLANCE = 10_000
@@ -72,7 +73,8 @@ class OutOfEffort(Exception):
 class Solver:
     """Answers under `facts` and `laws`, and asks nothing twice. `shown` has each unsatisfiable script's claim.
 
-    `effort` is a clock that is the same on every run, counted in easy queries.
+    `effort` is a clock that is the same on every run, counted in easy queries. Where it `gave_up` after a long
+    attempt, it tries for longer if it `is_patient`.
     """
 
     def __init__(self, facts: Formula = TRUE) -> None:
@@ -81,6 +83,7 @@ class Solver:
         self.facts = facts
         self.laws: Sequence[Law] = ()
         self.effort, self.allowance = 0, math.inf
+        self.gave_up = self.is_patient = False
         self.shown: dict[str, str] = {}
         self._z3, self._context = z3, z3.Context()
         self._standing: Any = None
@@ -135,6 +138,8 @@ class Solver:
     def ask(self, script: str, names: Sequence[str], claim: str, attempts: Sequence[Attempt]) -> str | None:
         """None if `script` is unsatisfiable, which shows `claim`; otherwise the values of `names`, as text."""
         if script not in self._answers:
+            if self.is_patient and attempts[-1].limit >= _LONG:
+                attempts = (*attempts, Attempt(attempts[-1].tactic, attempts[-1].limit * _PATIENCE))
             for attempt in (attempt for attempt in attempts if (script, attempt) not in self._undecided):
                 self._afford(attempt)
                 status, values = self._attempt(script, names, attempt)
@@ -143,6 +148,7 @@ class Solver:
                     break
                 self._undecided.add((script, attempt))
             else:
+                self.gave_up |= attempts[-1].limit >= _LONG
                 raise Obstacle(f"Z3 could not decide, within its resource limit, that {claim or 'a case is possible'}")
         if self._answers[script] is None:
             self.shown.setdefault(script, claim or "a case cannot occur")

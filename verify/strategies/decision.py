@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -18,6 +18,7 @@ from verify.posing.assumptions import assumptions
 from verify.posing.verdict import proved
 from verify.result import Finding, Obligation, Result, Verdict
 from verify.search.polyhedral import Algebra
+from verify.search.proposer import merged
 from verify.strategies import algebra, proving, refuting
 from verify.strategies.demands import facts_to_add
 from verify.strategies.established import hidden_poison, sizes_checked, what_still_holds
@@ -62,6 +63,8 @@ STRATEGIES = (
     Strategy("looking for a counterexample", refuting.hidden_nans, improves=True),
 )
 
+_PROVING = (proving.safety, proving.values_briefly, proving.on_terms, proving.values)
+
 
 class Decision:
     def __init__(self, case: Case) -> None:
@@ -74,9 +77,22 @@ class Decision:
         self._shown_in_posing = dict(case.problem.solver.shown)
 
     def run(self) -> Result:
+        self.inquiry.on_progress()
+        strategies = STRATEGIES[self.options.method == "bounded" :]
+        if result := self._tried(strategies):
+            return result
+        unknown = self._advised(self._unknown())
+        if self.options.timeout is None or not self.problem.solver.gave_up:
+            return unknown
+        # Only the timeout bounds this round, and what was found so far stands if that ends it.
+        self.on_result(unknown)
+        self.problem.solver.is_patient = True
+        self.inquiry = Inquiry(self.problem, self.options.method, algebra=self.options.algebra)
+        return self._tried([strategy for strategy in strategies if strategy.run in _PROVING]) or unknown
+
+    def _tried(self, strategies: Sequence[Strategy]) -> Result | None:
         inquiry, best = self.inquiry, None
-        inquiry.on_progress()
-        for strategy in STRATEGIES[self.options.method == "bounded" :]:
+        for strategy in strategies:
             if inquiry.accepted and not (strategy.improves and inquiry.accepted.likeness is Likeness.REORDERED):
                 continue
             self.on_activity(strategy.activity)
@@ -92,9 +108,9 @@ class Decision:
             for obstacle_met in outcome:
                 inquiry.obstacles.append(obstacle_met)
                 inquiry.suspect(obstacle_met)
-            if best or outcome:
+            if best or (outcome and not self.problem.solver.is_patient):
                 self.on_result(best or self._unknown())
-        return best or self._advised(self._unknown())
+        return best
 
     def _advised(self, unknown: Result) -> Result:
         self.on_activity("finding what still holds")
@@ -105,7 +121,8 @@ class Decision:
     def _checked(self, proposal: Proposal) -> Result:
         """The checker starts from the programs again. Only the solver's answers are remembered."""
         self.on_activity("checking the proof")
-        proof, solver = Proof(proposal.proposals), self.problem.solver
+        solver = self.problem.solver
+        proof = Proof(merged(proposal.proposals, {"method": {"patient": True}} if solver.is_patient else {}))
         solver.shown = dict(self._shown_in_posing)
         accepted = self.inquiry.accepted = check(Checker(self.problem, proof, runs=proposal.runs))
         result = proved(self.problem, accepted, self.assumptions)
