@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from verify.checker.arithmetic import logic
-from verify.checker.arithmetic.forms import Formula, Symbol, variable
+from verify.checker.arithmetic.forms import Atom, Formula, Symbol, forms_below, variable
 from verify.checker.problem import Problem
 from verify.checker.rules.reindex.copying import places_of
 from verify.checker.rules.safe import Condition
@@ -44,6 +44,7 @@ def _suspects(model: Model, problem: Problem) -> Iterator[tuple[Hazard, Formula]
     for hazard in model.hazards:
         if hazard.unbounded and hazard.unbounded.bits >= 32 and not (hazard.wraps and hazard.unbounded.bits == 64):
             wide.setdefault(hazard.condition, []).append(hazard)
+    atoms = sorted((form for form in forms_below(*wide) if isinstance(form, Atom)), key=lambda atom: atom.depth)
     groups = dict.fromkeys(
         [*combinations(problem.free_sizes, 1), *combinations(problem.free_sizes, 2), tuple(problem.free_sizes)]
     )
@@ -51,6 +52,9 @@ def _suspects(model: Model, problem: Problem) -> Iterator[tuple[Hazard, Formula]
         count = bisect_left(_POWERS, True, key=lambda scale: not _is_ordinary(model, _values(problem, large, scale)))
         scales = _POWERS[: max(count, 1)]
         points = _iterations(model, _values(problem, large, scales[-1]))
+        for point in points:  # the conditions share their atoms
+            for atom in atoms:
+                point[atom] = evaluate(atom, point)
         for condition, hazards in wide.items():
             if any(evaluate(condition, point) for point in points):
                 yield from ((hazard, _around(hazard, model, problem, large, scales)) for hazard in hazards)
@@ -60,8 +64,8 @@ def _values(problem: Problem, large: Sequence[Symbol], scale: int) -> dict[Symbo
     return {size: int(min(max(size.low, scale if size in large else 1), size.high)) for size in problem.free_sizes}
 
 
-def _iterations(model: Model, values: dict[Symbol, int]) -> list[dict[Symbol, int]]:
-    points = [dict(values) for _ in _SHARES]
+def _iterations(model: Model, values: dict[Symbol, int]) -> list[dict[Atom, int]]:
+    points = [dict[Atom, int](values.items()) for _ in _SHARES]
     loops = dict.fromkeys(loop for place in places_of(model) for loop in place.loops)
     for point, share in zip(points, _SHARES, strict=True):
         for loop in loops:

@@ -25,6 +25,7 @@ from verify.checker.rules.run.elements import Element
 from verify.checker.rules.safe import Condition
 from verify.checker.statements.model import Model
 from verify.checker.statements.places import claim_of
+from verify.checker.terms.term import Term
 from verify.refute import sizes
 from verify.refute.bounded import Bounded, Holds
 from verify.refute.exact_sums import sums_are_exact
@@ -39,7 +40,7 @@ from verify.refute.replay import Outcome, differences, replay, run_both
 from verify.refute.special_inputs import special_input
 from verify.refute.witnesses import Witnesses
 from verify.result import Result, Verdict
-from verify.search.arithmetic.examples import Values, evaluate
+from verify.search.arithmetic.examples import Values, allowing, evaluate
 from verify.search.polyhedral import Statements, ValueSearch
 from verify.search.terms.equalities import Equalities
 from verify.search.values.cones import Cones
@@ -54,6 +55,7 @@ _MOST_ORDINARY_WORK = 150_000
 _MOST_WORK_FOR_A_WARNING = 5_000_000
 _MOST_MASKED_WORK = 100_000_000
 
+_EFFORT_ON_A_CELL = 1_200  # of the solver
 _MOST_CELLS = 24
 _CONE_BUDGET = 60_000
 _SHORT_CONE = 1_000
@@ -227,7 +229,7 @@ class Refuter:
         element = (instance.padding_element if output.is_padding else instance.element)(output.argument, flat)
         sample = self.equalities.example(terms.any_of(map(terms.is_poison, found))) or self.witnesses.find(a, b)
         rounds_apart = self.witnesses.algebra and self.witnesses.saw_rounding
-        if sample is None and not rounds_apart and self.equalities.seem_alike(a, b):
+        if sample is None and not rounds_apart and self._seem_alike(a, b):
             self.witnesses.look_at_specials(a, b, element, instance.named_sizes)
             # Wrapping sums have one normal form in any order, so only their spelling shows the difference.
             same = exact(a) is exact(b) if a.dtype.is_float else a is b
@@ -235,6 +237,12 @@ class Refuter:
             return not_finite(instance, self.equalities, element, a, b) or Likeness(not same)
         sample = sample or self.witnesses.find(a, b)
         return replay(instance, instance.tensors_from(sample), element) if sample else None
+
+    def _seem_alike(self, a: Term, b: Term) -> bool:
+        """Without the longest queries on bits, which a proof would have to ask again of its own terms."""
+        with allowing(self.problem.solver, _EFFORT_ON_A_CELL):
+            return self.equalities.seem_alike(a, b)
+        return False
 
     def by_running(self, instance: Instance, most_work: float = math.inf) -> Result | None:
         """Cheap inputs in the interpreter. A float that differs counts only once order is ruled out as the reason."""

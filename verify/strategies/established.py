@@ -71,7 +71,7 @@ def what_still_holds(inquiry: Inquiry) -> list[Finding]:
     with suppress(Obstacle), allowing(inquiry.problem.solver, _MOST_EFFORT):
         if statements := inquiry.statements:
             free = inquiry.problem.free_sizes
-            return _sizes_that_hold(statements, inquiry.suspects) if free else _despite_stray_reads(statements)
+            return _sizes_that_hold(statements, inquiry) if free else _despite_stray_reads(statements)
     return []
 
 
@@ -120,12 +120,13 @@ def _faults(statements: Statements) -> list[Formula]:
     return [*(condition.formula for _, condition in statements.open_conditions()), *overflows]
 
 
-def _sizes_that_hold(statements: Statements, suspects: list[Formula]) -> list[Finding]:
+def _sizes_that_hold(statements: Statements, inquiry: Inquiry) -> list[Finding]:
     """Leaves out the sizes at which a step fails, until the proof goes through for the rest."""
     from verify.search.arithmetic.isl_bridge import project
 
-    problem, condition, faults = statements.problem, TRUE, _faults(statements)
-    solver, free, facts, failures = problem.solver, problem.free_sizes, problem.solver.facts, faults or suspects[:1]
+    problem, condition, faults = statements.problem, TRUE, [] if inquiry.is_safe else _faults(statements)
+    solver, free, facts = problem.solver, problem.free_sizes, problem.solver.facts
+    failures = faults or inquiry.suspects[:1]
     for _ in range(_MOST_ROUNDS):
         for formula in failures:
             condition = logic.both(condition, logic.negate(project(free, formula, logic.both(facts, condition))))

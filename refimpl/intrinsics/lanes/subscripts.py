@@ -55,7 +55,7 @@ def _periods(last: int) -> list[int]:
 
 
 def _closed_form(points: Points) -> Formula | None:
-    if formula := _affine(points) or _rotation(points):
+    if formula := _affine(points) or (_rotation(points) if len(points) > 2 else None):  # any two fit some rotation
         return formula
     splits = [(period, *parts) for period in _periods(max(points)) if (parts := _separated(points, period))]
     for period, low, high in [split for split in reversed(splits) if _affine(split[1])][:1] + splits[:1]:

@@ -7,7 +7,18 @@ from collections.abc import Callable, Sequence
 
 from verify.checker.arithmetic import index as ix
 from verify.checker.arithmetic import logic, ranges
-from verify.checker.arithmetic.forms import FALSE, Comparison, Formula, Index, Point, Symbol, point_of, variable
+from verify.checker.arithmetic.forms import (
+    FALSE,
+    Comparison,
+    Formula,
+    Index,
+    Mod,
+    Point,
+    Symbol,
+    combination,
+    point_of,
+    variable,
+)
 from verify.checker.arithmetic.moves import Move
 from verify.checker.obstacle import insist
 
@@ -20,7 +31,12 @@ def greatest_point(unknowns: Sequence[Symbol], formula: Formula, holds: Callable
     Equations are solved digit by digit. Each unknown that is left takes its least upper bound, once those after it
     are eliminated as Fourier and Motzkin do. That is exact where their coefficients are 1, and else a guess.
     """
-    point, left = point_of(unknowns), list(unknowns)
+    tiles = _tiles_of_aligned_stores(formula, unknowns)
+    point, left, formula = (
+        tiles.all(point_of(unknowns)),
+        [u for u in unknowns if u not in tiles.values],
+        tiles.meets(formula),
+    )
     while formula is not FALSE and (equation := _next_equation(formula, left)):
         move = _solved(equation.index, left)
         left = [unknown for unknown in left if unknown not in move.values]
@@ -50,6 +66,17 @@ def greatest_point(unknowns: Sequence[Symbol], formula: Formula, holds: Callable
 
 def _factor(index: Index, symbol: Symbol) -> int:
     return next((k for atom, k in index.terms if atom is symbol), 0)
+
+
+def _tiles_of_aligned_stores(formula: Formula, unknowns: Sequence[Symbol]) -> Move:
+    """In `cell = k * t + lane - (k * t + address) % width`, the live lanes are taken to be those of tile `t`."""
+    for part in (part for part in logic.conjuncts(formula) if isinstance(part, Comparison) and part.relation == "="):
+        for phase in (atom for atom in part.index.parts if isinstance(atom, Mod) and atom.is_affine):
+            tiles = [unknown for unknown in unknowns if unknown in phase.symbols]
+            if len(tiles) == 1 and abs(k := _factor(part.index, tiles[0])) > 1:
+                known = combination(term for term in part.index.terms if term[0].symbols.isdisjoint(unknowns))
+                return Move(tiles, [ix.floor_divide(known * (-k // abs(k)), abs(k))])
+    return Move((), ())
 
 
 def _next_equation(formula: Formula, unknowns: Sequence[Symbol]) -> Comparison | None:

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from verify.checker.arithmetic import logic
-from verify.checker.arithmetic.forms import Choice, Index, Least, Size, Symbol, combination, symbols_of
+from verify.checker.arithmetic.forms import Atom, Choice, Index, Least, Size, Symbol, combination, symbols_of
 from verify.checker.statements.model import Access
-from verify.search.arithmetic.examples import evaluate, of_sizes_alone
+from verify.search.arithmetic.examples import evaluate
+from verify.search.reindex.templates import MOST_ROWS
 
 _LARGE = 1 << 20
 
@@ -25,9 +26,13 @@ def to_live_rows(writes: Sequence[Access]) -> list[Access] | None:
 
 def _in_a_full_tile(row: Index) -> Index:
     """With its clamps and choices as the linear function that they start as, at large sizes."""
-    piecewise = ((atom, k) for atom, k in row.terms if isinstance(atom, Least | Choice))
-    part = combination((atom, k) for atom, k in piecewise if not of_sizes_alone(atom))
+    part = combination((atom, k) for atom, k in row.terms if _depends_on_the_tile(atom))
     large: dict[Symbol, int] = {symbol: _LARGE for symbol in part.symbols if isinstance(symbol, Size)}
     first, counters = evaluate(part, large), [symbol for symbol in symbols_of(part) if symbol not in large]
     slopes = ((counter, evaluate(part, large | {counter: 1}) - first) for counter in counters)
     return row - part + combination(slopes, first)
+
+
+def _depends_on_the_tile(atom: Atom) -> bool:
+    counters = (symbol for symbol in atom.symbols if not isinstance(symbol, Size))
+    return isinstance(atom, Least | Choice) and any(counter.high - counter.low >= MOST_ROWS for counter in counters)

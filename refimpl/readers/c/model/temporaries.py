@@ -149,6 +149,10 @@ class _Tidier(Mutator):
             case Apply(op=Op.FLOORMOD, operands=(whole, Const(value=int(by)))) if by > 0 and by.bit_count() == 1:
                 if _is_of_scalars(whole):
                     return convert(self.algebra.remainder(whole, by), node.dtype)
+                match whole:  # a look-up within each block of a register, whose blocks are copies of one
+                    case Apply(op=Op.ADD, operands=(Apply(op=Op.MUL, operands=(block, Const() as size)), within)):
+                        if size.value % by == 0 and not may_fault(block):
+                            return replace(node, operands=(within, node.operands[1]))
             case Apply(op=Op.FLOORDIV, operands=(whole, Const(value=int(by)))) if by > 0 and _is_of_scalars(whole):
                 if not any(_wrapping_sizes(Lanes(whole, self.lanes), self.algebra)):
                     return convert(as_expr(floor_quotient(self.algebra.exact(whole), by)), node.dtype)

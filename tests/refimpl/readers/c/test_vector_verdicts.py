@@ -27,6 +27,13 @@ PARTIAL_STORE = """HVX_Vector v = *(const HVX_UVector *)x; size_t first = (size_
     if (end > %s) { Q6_vmem_QRIV(live, (HVX_Vector *)y + 1, v); live = Q6_Q_vcmp_eq_VbVb(v, v); }
     Q6_vmem_QRIV(Q6_Q_and_QQn(live, Q6_Q_vsetq_R((size_t)y)), y, v);"""
 
+IN_STEPS_OF_96 = """for (size_t i = 0; i < 96 * n; i += 96) {
+    uint8_t *to = y + i; size_t end = ((size_t)to & 127) + %s; HVX_Vector v = *(const HVX_UVector *)(x + i);
+    v = Q6_V_vlalign_VVR(v, v, (size_t)to); HVX_VectorPred live = Q6_Q_vsetq2_R(end);
+    if (end > 128) { Q6_vmem_QRIV(live, (HVX_Vector *)to + 1, v); live = Q6_Q_vcmp_eq_VbVb(v, v); }
+    Q6_vmem_QRIV(Q6_Q_and_QQn(live, Q6_Q_vsetq_R((size_t)to)), to, v); }"""
+STEPS = "size_t n, const uint8_t x[96 * n + 32], uint8_t y[96 * n]"
+
 ROW = "int n, const uint8_t x[16 * n], uint8_t y[1]"
 ROW_MAXIMUM = """__m128i m = _mm_setzero_si128();
     for (int i = 0; i < n; i++) m = _mm_max_epu8(m, _mm_loadu_si128((const __m128i *)x + i));
@@ -39,6 +46,10 @@ FIRST_BYTE = """int8_t padded[16]; padded[0] = a[0]; __m128i v = _mm_loadu_si128
     *y = (int8_t)_mm_cvtsi128_si32(%s);"""
 SIGN_EXTENDED = """__m128i v = _mm_unpacklo_epi8(_mm_undefined_si128(), _mm_loadl_epi64((const __m128i *)x));
     _mm_storeu_si128((__m128i *)y, %s);"""
+
+TABLES = "const uint8_t table[16], const uint8_t x[32], uint8_t y[32]"
+IN_BOTH_BLOCKS = """__m256i both = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)table));
+    _mm256_storeu_si256((__m256i *)y, _mm256_shuffle_epi8(both, _mm256_loadu_si256((const __m256i *)x)));"""
 
 TILE = "int rows, int n, const int x[rows * n], int y[rows * n]"
 LIVE_ROWS = """const int *p = x, *q = x + n; int *u = y, *v = y + n; if (rows < %s) { q = p; v = u; }
@@ -99,6 +110,12 @@ CASES = cases(
         FOR_HVX | {"assume": "1 <= n <= 32"},
     ),
     (
+        function("for (size_t i = 0; i < 96 * n; i++) y[i] = x[i];", STEPS),
+        function(IN_STEPS_OF_96, STEPS, HVX),
+        {"96": "equivalent", "95": "different"},
+        FOR_HVX,
+    ),
+    (
         function("for (int i = 0; i < n; i++) y[i] = x[i];"),
         function("int i = 0; if ((uintptr_t)x % 8 && n > 0) y[i++] = %s; for (; i < n; i++) y[i] = x[i];"),
         {"*x": "equivalent", "0": "different"},
@@ -107,6 +124,11 @@ CASES = cases(
         function("uint8_t m = 0; for (int i = 0; i < 16 * n; i++) m = x[i] > m ? x[i] : m; *y = m;", ROW),
         function(ROW_MAXIMUM, ROW, X86),
         {"2": "equivalent", "1": "different"},
+    ),
+    (
+        function(IN_BOTH_BLOCKS, TABLES, X86),
+        function("for (int i = 0; i < 32; i++) y[i] = x[i] < 128 ? table[x[i] & %s] : 0;", TABLES),
+        {"15": "equivalent", "7": "different"},
     ),
     (
         function("*y = a[0];", BYTES),
