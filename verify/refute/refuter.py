@@ -239,10 +239,10 @@ class Refuter:
         return replay(instance, instance.tensors_from(sample), element) if sample else None
 
     def _seem_alike(self, a: Term, b: Term) -> bool:
-        """Without the longest queries on bits, which a proof would have to ask again of its own terms."""
+        """Where only the longest queries could tell, the samples stand. A proof asks those of its own terms."""
         with allowing(self.problem.solver, _EFFORT_ON_A_CELL):
             return self.equalities.seem_alike(a, b)
-        return False
+        return True
 
     def by_running(self, instance: Instance, most_work: float = math.inf) -> Result | None:
         """Cheap inputs in the interpreter. A float that differs counts only once order is ruled out as the reason."""

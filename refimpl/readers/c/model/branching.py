@@ -148,7 +148,7 @@ def join(state: State, condition: Expr, then: Arm, otherwise: Arm) -> None:
         if is_stored(cell, a) or is_stored(cell, b):
             state.values[cell] = with_number(choose(condition, a, b), cell.stored)
         else:
-            state.values[cell] = state.settle(cell.name, choose(condition, a, b))
+            state.values[cell] = state.settle(cell.name, _moved_on(state, condition, a, b) or choose(condition, a, b))
 
 
 def _hoist_allocations(state: State, is_taken: Expr, arm: Arm, changed: list[Cell]) -> None:
