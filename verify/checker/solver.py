@@ -12,7 +12,7 @@ from typing import Any
 from refimpl.errors import Position
 from refimpl.immutable import immutable
 from verify.checker.arithmetic import logic
-from verify.checker.arithmetic.cases import by_alternatives, by_tile_phase
+from verify.checker.arithmetic.cases import by_alternatives, by_lane, by_tile_phase
 from verify.checker.arithmetic.digits import in_digits, sizes_in_digits
 from verify.checker.arithmetic.forms import (
     FALSE,
@@ -178,7 +178,7 @@ class Solver:
                 return self._in_digits(formula, digits, claim)
         with suppress(Obstacle):
             return self._example(formula, claim, _LINEAR)
-        for split in (by_tile_phase, by_alternatives):
+        for split in (by_tile_phase, by_alternatives, by_lane):
             with suppress(Obstacle):
                 return self._by_cases(split(formula), claim)
         return self._example(formula, claim, _PATIENT)

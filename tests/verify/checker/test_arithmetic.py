@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from verify.checker.arithmetic import index as ix
 from verify.checker.arithmetic import logic
-from verify.checker.arithmetic.cases import by_alternatives, by_tile_phase
+from verify.checker.arithmetic.cases import by_alternatives, by_lane, by_tile_phase
 from verify.checker.arithmetic.forms import Symbol, constant, variable
 from verify.checker.arithmetic.moves import Move, eliminate
 from verify.checker.checker import Checker
@@ -142,6 +142,15 @@ def test_a_count_is_what_going_through_the_points_gives(bounds, stride, slope):
     for value in range(SYMBOLS[1].low, SYMBOLS[1].high + 1):
         points = [point for point in POINTS if point[SYMBOLS[1]] == value and evaluate(guard, point)]
         assert evaluate(total, {SYMBOLS[1]: value}) == sum(evaluate(weight, point) for point in points)
+
+
+def test_the_cases_of_a_lane_have_the_points_of_the_formula():
+    a, b, c = map(variable, SYMBOLS)
+    formula = logic.less(ix.modulo(b, constant(3)) * 2 + ix.floor_divide(b, constant(2)) + a, c)
+    cases = by_lane(formula)
+    assert len(cases) == 7
+    for point in POINTS:
+        assert sum(bool(evaluate(case, point)) for case in cases) == bool(evaluate(formula, point))
 
 
 @pytest.mark.parametrize("split", [by_tile_phase, by_alternatives])

@@ -46,3 +46,23 @@ def test_a_live_row_must_be_written_last(after, old, new):
 def test_rows_that_may_overlap_are_not_taken_apart():
     options = OPTIONS | {"assume": ("w >= 1", "h >= 1", "w <= 2 || ys >= h")}
     assert prove_c(SIGNATURE, PLAIN, A_POINTER_A_ROW, **options).verdict == "different"
+
+
+def test_a_fallback_row_leaves_packed_weights_their_shape():
+    signature = "int m, int n, int d, const float *w, float *y"
+    options = {"assume": ("n % 32 == 0", "d % 4 == 0"), "shapes": {"w": "n,d", "y": "m,n"}}
+    plain = """for (int i = 0; i < m; i++) for (int j = 0; j < n; j++) {
+        float s = 0;
+        for (int k = 0; k < d; k++) s += w[j / 32 * 32 * d + k / 4 * 128 + j % 32 * 4 + k % 4];
+        y[i * n + j] = s;
+    }"""
+    tiled = """for (int i = 0; i < m; i += 2) for (int j = 0; j < n; j += 32) {
+        const float *p = w + j * d;
+        float s[32] = {0}, *y0 = y + i * n + j, *y1 = m - i < 2 ? y0 : y0 + n;
+        int k = d;
+        for (; k >= 8; k -= 8) for (int h = 0; h < 2; h++, p += 128) ADD
+        if (k != 0) ADD
+        for (int l = 0; l < 32; l++) y0[l] = y1[l] = s[l];
+    }""".replace("ADD", "for (int l = 0; l < 32; l++) for (int q = 0; q < 4; q++) s[l] += p[l * 4 + q];")
+    assert prove_c(signature, plain, tiled, **options).verdict == "equivalent"
+    assert prove_c(signature, plain, edited(tiled, "k != 0", "k > 4"), **options).verdict == "different"

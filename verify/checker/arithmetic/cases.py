@@ -13,13 +13,17 @@ from verify.checker.arithmetic.forms import (
     Index,
     Junction,
     Symbol,
+    constant,
     forms_below,
+    symbols_of,
     variable,
 )
 from verify.checker.arithmetic.index import modulo
+from verify.checker.arithmetic.moves import Move
 
 _MOST_RESIDUES = 8
 _LARGEST_TILE = 64
+_MOST_LANES = 128
 
 
 def by_tile_phase(formula: Formula) -> list[Formula]:
@@ -34,6 +38,17 @@ def by_tile_phase(formula: Formula) -> list[Formula]:
         for size, _ in sizes.most_common(1):
             whole = variable(Symbol.of("tiles")) * tile
             return [logic.both(formula, logic.equal(variable(size), whole + phase)) for phase in range(tile)]
+    return []
+
+
+def by_lane(formula: Formula) -> list[Formula]:
+    """By each value of the symbol that is most often divided, of those with few values, as a shuffled lane is."""
+    divided = (symbol for form in forms_below(formula) if isinstance(form, Division) for symbol in symbols_of(form))
+    for lane, _ in Counter(symbol for symbol in divided if symbol.high - symbol.low < _MOST_LANES).most_common(1):
+        return [
+            logic.both(logic.equal(variable(lane), value), Move([lane], [constant(value)])(formula))
+            for value in range(int(lane.low), int(lane.high) + 1)
+        ]
     return []
 
 

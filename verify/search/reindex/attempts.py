@@ -100,14 +100,18 @@ def _attempts(plain: Sequence[Draft]) -> Iterator[Attempt]:
             yield make()
 
 
-def best_attempt(as_written: Sequence[Draft]) -> Attempt:
-    """Failing all others, the statements as they are written."""
+def _candidates(as_written: Sequence[Draft]) -> Iterator[Attempt]:
     if any(map(has_clamped_rows, as_written)):
         with suppress(Obstacle):
             if (attempt := _attempt(map(without_clamped_strides, as_written))).is_usable:
-                return attempt
+                yield attempt
+    yield from _attempts([in_fixed_digits(restated(with_plain_strides(draft))) for draft in as_written])
+
+
+def best_attempt(as_written: Sequence[Draft]) -> Attempt:
+    """Failing all others, the statements as they are written."""
     tried = []
-    for attempt in _attempts([in_fixed_digits(restated(with_plain_strides(draft))) for draft in as_written]):
+    for attempt in _candidates(as_written):
         if attempt.is_usable and attempt.all_affine:
             return attempt
         tried.append(attempt)
