@@ -27,6 +27,7 @@ _SHORT_RUN = 2_000_000  # in IR nodes evaluated
 
 # In the solver's units of effort.
 _HEAD_START = 150
+_HEAD_START_FOR_ALL_SIZES = 400  # where no run can stand in for the proof
 _WORK_PER_QUERY = 500
 _FIRST_TURN = 1_000
 
@@ -58,14 +59,15 @@ def values_briefly(inquiry: Inquiry) -> Outcome:
         inquiry.is_unfinished = inquiry.is_safe
         return []
     assert inquiry.statements
-    with allowing(inquiry.problem.solver, _HEAD_START):
+    head_start = _HEAD_START_FOR_ALL_SIZES if inquiry.problem.free_sizes else _HEAD_START
+    with allowing(inquiry.problem.solver, head_start):
         return _values(inquiry, inquiry.statements.values)
     small = _small_instance(inquiry)
     if small and small.work > QUICK_WORK and (found := inquiry.refuter.by_running(small)):
         return found
     if found := one_quick_run(inquiry):
         return found
-    with allowing(inquiry.problem.solver, small.work // _WORK_PER_QUERY if small else _FIRST_TURN - _HEAD_START):
+    with allowing(inquiry.problem.solver, small.work // _WORK_PER_QUERY if small else _FIRST_TURN - head_start):
         return _values(inquiry, inquiry.statements.values)
     inquiry.is_unfinished = True
     return []
