@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, replace
 from typing import Any, TypeVar
 
-from refimpl.ir.nodes import Apply, Buffer, Const, Expr, Node, Var
+from refimpl.ir.nodes import Apply, Buffer, Const, Expr, Load, Node, Var
 from refimpl.recursion import deep_recursion
 
 N = TypeVar("N", bound=Node)
@@ -24,8 +25,10 @@ def field_names(kind: type[Node]) -> tuple[str, ...]:
 def children(node: Node) -> list[Node]:
     """The nodes directly below, buffers and bound variables included, in field order."""
     kind = type(node)
-    if kind is Apply:  # These three are most of any program.
+    if kind is Apply:  # These four are most of any program.
         return list(node.operands)  # type: ignore[attr-defined]
+    if kind is Load:
+        return [node.buffer, *node.indices]  # type: ignore[attr-defined]
     if kind is Var or kind is Const:
         return []
     found: list[Node] = []
@@ -125,9 +128,9 @@ class Mutator(_Walker):
                 if new is not old:
                     changes[name] = new
             elif isinstance(old, tuple):
-                items = tuple(self.mutate(item) if isinstance(item, Node) else item for item in old)
-                if any(a is not b for a, b in zip(items, old, strict=True)):
-                    changes[name] = items
+                items = [self.mutate(item) if isinstance(item, Node) else item for item in old]
+                if not all(map(operator.is_, items, old)):
+                    changes[name] = tuple(items)
         return replace(node, **changes) if changes else node
 
 

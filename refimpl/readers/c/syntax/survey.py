@@ -9,22 +9,26 @@ from refimpl.readers.c.syntax.nodes import Expression, Statement, Variable
 from refimpl.readers.c.syntax.types import ArrayType, PointerType
 
 _HOLDERS = (Statement, nodes.Clause, nodes.VariableArray, nodes.TypeOf, nodes.TypeName, ArrayType, PointerType)
+_DECLARING = (nodes.Declaration, nodes.CompoundLiteral)
 
 
-def parts(node: object) -> Iterator[object]:
+def parts(node: object) -> list[object]:
     """What lies right below. A variable lies below its declaration, and a callee's body below nothing."""
-    declares = isinstance(node, nodes.Declaration | nodes.CompoundLiteral)
+    kinds = (*_HOLDERS, Variable) if isinstance(node, _DECLARING) else _HOLDERS
+    found: list[object] = []
     for value in vars(node).values():
-        for part in value if isinstance(value, list) else value.values() if isinstance(value, dict) else (value,):
-            if isinstance(part, _HOLDERS) or (declares and isinstance(part, Variable)):
-                yield part
+        if isinstance(value, kinds):
+            found.append(value)
+        elif type(value) is list or type(value) is dict:
+            found += [part for part in (value.values() if type(value) is dict else value) if isinstance(part, kinds)]
+    return found
 
 
 def walk(*roots: object) -> Iterator[object]:
     stack = [root for root in reversed(roots) if root is not None]
     while stack:
         yield (node := stack.pop())
-        stack += reversed(list(parts(node)))
+        stack += reversed(parts(node))
 
 
 def named(*roots: object) -> list[Variable]:
