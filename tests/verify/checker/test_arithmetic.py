@@ -14,6 +14,7 @@ from verify.checker.arithmetic.cases import by_alternatives, by_lane, by_tile_ph
 from verify.checker.arithmetic.forms import Symbol, constant, variable
 from verify.checker.arithmetic.moves import Move, eliminate
 from verify.checker.checker import Checker
+from verify.checker.obstacle import Obstacle
 from verify.checker.problem import Problem
 from verify.checker.rules.points import Points
 from verify.checker.solver import Solver
@@ -142,6 +143,11 @@ def test_a_count_is_what_going_through_the_points_gives(bounds, stride, slope):
     for value in range(SYMBOLS[1].low, SYMBOLS[1].high + 1):
         points = [point for point in POINTS if point[SYMBOLS[1]] == value and evaluate(guard, point)]
         assert evaluate(total, {SYMBOLS[1]: value}) == sum(evaluate(weight, point) for point in points)
+
+
+def test_a_number_beyond_floats_beside_an_unbounded_size_is_an_obstacle():
+    with pytest.raises(Obstacle, match="too large a number"):
+        variable(Symbol.of("size", 0)) * (1 << 2000)
 
 
 def test_the_cases_of_a_lane_have_the_points_of_the_formula():

@@ -51,7 +51,10 @@ class Form:
         entry = _INTERNED.get(key := (cls, *fields))
         form: Self | None = entry() if entry else None
         if form is None:
-            form = cls(*fields)
+            try:
+                form = cls(*fields)
+            except OverflowError:  # its range would mix an infinity with an integer that no float holds
+                raise Obstacle("an index expression has too large a number") from None
             for part in form.parts:
                 if part.depth >= form.depth:
                     form.depth = part.depth + 1

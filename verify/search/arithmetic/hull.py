@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 
 from verify.checker.arithmetic import logic
-from verify.checker.arithmetic.forms import FALSE, Formula, Index, combination
+from verify.checker.arithmetic.forms import FALSE, Formula, Index, combination, symbols_of, variable
 from verify.checker.arithmetic.moves import Move
-from verify.checker.solver import Solver
+from verify.checker.obstacle import Obstacle
+from verify.checker.solver import Solver, Values
 from verify.search.arithmetic.examples import evaluate
 from verify.search.arithmetic.neighbours import neighbours
+
+_VAST = 1 << 400  # its square still fits a float. A second query is dear, so smaller points stand
+_MODEST = 1 << 10
 
 
 class Hull:
@@ -43,11 +48,21 @@ class Hull:
     def cover(self, context: Formula, move: Move, solver: Solver) -> bool:
         """Grows until Z3 shows that all the points which `move` gives in `context` are inside. True if it grew."""
         before, places = self.formula, move.all(self.coordinates)
-        while (model := solver.example(logic.both(context, logic.negate(move(self.formula))))) is not None:
+        while (model := _modest_example(logic.both(context, logic.negate(move(self.formula))), solver)) is not None:
             for point in (model, *neighbours(model, context, places, solver)):
                 self._add([evaluate(place, point) for place in places])
             self.formula = logic.all_of(logic.equal(self._index(row), 0) for row in self._rows or ())
         return self.formula is not before
+
+
+def _modest_example(formula: Formula, solver: Solver) -> Values | None:
+    """A vast point gives vast coefficients, and those a vaster point."""
+    found = solver.example(formula)
+    if found and max(map(abs, found.values())) > _VAST:
+        wide = (variable(s) for s in symbols_of(formula, solver.facts) if s.low <= _MODEST and s.high >= -_MODEST)
+        with suppress(Obstacle):
+            return solver.example(logic.both(formula, *(logic.within(s + _MODEST, 2 * _MODEST) for s in wide))) or found
+    return found
 
 
 def _primitive(row: list[int]) -> list[int]:
