@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.verify.pairs import checker_says, edited, proof_of, prove_c
+import verify
+from tests.verify.pairs import c, checker_says, edited, proof_of, prove_c
+from verify.options import Options
 
 SIGNATURE = "size_t w, size_t h, const uint8_t *x, size_t xs, uint8_t *y, size_t ys"
 OPTIONS = {
@@ -66,3 +68,14 @@ def test_a_fallback_row_leaves_packed_weights_their_shape():
     }""".replace("ADD", "for (int l = 0; l < 32; l++) for (int q = 0; q < 4; q++) s[l] += p[l * 4 + q];")
     assert prove_c(signature, plain, tiled, **options).verdict == "equivalent"
     assert prove_c(signature, plain, edited(tiled, "k != 0", "k > 4"), **options).verdict == "different"
+
+
+def test_a_clamped_axis_of_a_packed_output_may_be_none_of_its_logical_ones():
+    plain = c("void f(float y[2]) { for (int i = 0; i < 2; i++) if (i >= 1) y[i] = y[i - 1] + 1; }")
+    packed = """void f(float y[1][3]) { for (int t = 0; t < 2; t++) for (int r = 0; r < 2; r++) {
+        int i = (t * 2 < 1 ? t * 2 : 1) + r;
+        if (i >= 1 && i < 2) y[0][i] = y[0][i - 1] + 1;
+    } }"""
+    options = Options(layouts={"y": "A3a"}, timeout=None)
+    assert verify.prove(plain, c(packed), options).verdict == "equivalent"
+    assert verify.prove(plain, c(edited(packed, "] + 1", "] + r")), options).verdict == "different"

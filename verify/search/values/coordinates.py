@@ -52,7 +52,8 @@ class Coordinates:
     def of_cell(self, output: Output) -> Point:
         """The last live row of a tile is written again by those past the edge, so it may come from the tile's last."""
         cell, clamped = point_of(output.cell), self._last_rows.get(output.argument, {})
-        rows = (choose(logic.equal(cell[n], last), constant(int(last.high)), cell[n]) for n, last in clamped.items())
+        axes = ((cell[n], last) for n, last in clamped.items() if n < len(cell))  # a packed buffer has more
+        rows = (choose(logic.equal(row, last), constant(int(last.high)), row) for row, last in axes)
         return (*cell, *rows)
 
     def _of_statement(self, statement: Statement) -> Point:
